@@ -1,0 +1,25 @@
+"""Earmark: streaming memory for duplex voice agents."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from earmark.errors import EarmarkError
+from earmark.models import Delivery, Item, Recall, Turn
+from earmark.settings import Settings
+
+if TYPE_CHECKING:
+    from earmark.client import Client
+    from earmark.memory import Memory
+
+__all__ = ["Client", "Delivery", "EarmarkError", "Item", "Memory", "Recall", "Settings", "Turn"]
+__version__ = version("earmark")
+
+# Imported on first use, so that an agent that only needs `Client` never loads FAISS or ONNX.
+_LAZY = {"Client": "earmark.client", "Memory": "earmark.memory"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'earmark' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,1 @@
+"""Benchmarks: data set readers, metrics and reports."""

@@ -1,0 +1,72 @@
+"""Words and search terms."""
+
+import re
+import threading
+import tomllib
+import unicodedata
+from functools import lru_cache
+from importlib.resources import files
+
+import Stemmer
+
+_LISTS = tomllib.loads(files(__package__).joinpath("terms.toml").read_text(encoding="utf-8"))
+STOP_WORDS = frozenset(_LISTS["stop"].split())
+FILLERS = frozenset(_LISTS["fillers"].split())
+_PHATIC = STOP_WORDS | FILLERS | frozenset(_LISTS["phatic"].split())
+_PHATIC_PHRASES = re.compile(rf"\b(?:{'|'.join(_LISTS['phatic_phrases'])})\b")
+_BASE_FORMS = {
+    form: forms[0] for forms in map(str.split, _LISTS["irregular"].split(",")) for form in forms[1:]
+}
+
+# Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han. Hangul has
+# spaces but glues particles to its nouns, so it is cut in the same way.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_HAN = re.compile("[\u3400-\u9fff]")
+# Python's \w leaves out the vowel signs of Indic scripts, which would cut their words apart.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:'{_LETTER}+)*")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
+
+_STEMMER = Stemmer.Stemmer("english")
+_STEMMER_LOCK = threading.Lock()  # A Snowball stemmer keeps state between calls.
+
+
+def words(text: str) -> list[str]:
+    """Split into lower-case words without accents. Contractions stay whole."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.replace("’", "'")).casefold())
+    return _WORD.findall(unicodedata.normalize("NFC", bare))
+
+
+def terms(text: str) -> list[str]:
+    """The search terms of a text, in order: stems of its content words."""
+    return [term for word in words(text) for term in word_terms(word)]
+
+
+@lru_cache(maxsize=65_536)
+def word_terms(word: str) -> tuple[str, ...]:
+    """The terms of one of `words`: none for a stop word, pairs for a run without spaces."""
+    if _UNSPACED_RUN.match(word):
+        pairs = [word[index : index + 2] for index in range(len(word) - 1)]
+        return (*pairs, *_HAN.findall(word)) if pairs else (word,)
+    bare = _CLITIC.sub("", word)
+    if bare in STOP_WORDS or bare in FILLERS or bare.endswith("n't"):
+        return ()
+    return (stem(bare),)
+
+
+def stem(word: str) -> str:
+    """The stem of a lower-case English word. Irregular forms share their base form's."""
+    with _STEMMER_LOCK:
+        return str(_STEMMER.stemWord(_BASE_FORMS.get(word, word)))
+
+
+def is_small_talk(text: str) -> bool:
+    """Whether a text only keeps the line open: a greeting, thanks, a line check, or nothing."""
+    spoken = words(text)
+    rest = _PHATIC_PHRASES.sub(" ", " ".join(spoken)).split()
+    return all(_CLITIC.sub("", word) in _PHATIC or word.endswith("n't") for word in rest)

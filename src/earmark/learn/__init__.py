@@ -1,0 +1,1 @@
+"""The write path: committing turns, and the jobs that learn from them."""

@@ -1,0 +1,72 @@
+"""The seam between the write path and whatever reads meaning from turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from earmark.language.embedder import Vectors
+from earmark.records import Claim, Mention, Relation, StoredTurn
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A turn to read, with what is needed to understand it."""
+
+    turn: StoredTurn
+    vector: Vectors
+    """The turn's stored vector, from the configured embedder."""
+    previous: StoredTurn | None = None
+    """The turn before it in its session."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A claim, and what it was drawn from."""
+
+    claim: Claim
+    vector: Vectors
+    """Of `claim.text`, from the configured embedder."""
+    sources: tuple[int, ...]
+    """The `pk` of each turn that it rests on or takes words from, the best support first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """All that was understood of one turn."""
+
+    mentions: tuple[Mention, ...] = ()
+    """In the order spoken, one per key."""
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A claim, with the turn that best supports it."""
+
+    claim: Claim
+    vector: Vectors
+    turn: StoredTurn
+
+
+class Extractor(Protocol):
+    """Reads turns. It has no state and stores nothing, so a failed call can be made again."""
+
+    def read(self, passages: Sequence[Passage]) -> list[Reading]:
+        """Return one reading per passage."""
+        ...
+
+    def relate(self, new: Said, known: Sequence[Said]) -> list[Relation | None]:
+        """Say how `new` stands to each of the same speaker's claims in `known`.
+
+        `known` holds those that share its slot, its target or a term of its value, and those
+        nearest to it in meaning. They may have been said before it or after it. Facts and traits
+        are offered to each other, and affects only to affects.
+        """
+        ...
+
+    def consolidate(self, feelings: Sequence[Said]) -> list[Finding]:
+        """Return the traits that one speaker's feelings add up to, given oldest first.
+
+        `feelings` holds every claim with an `emotion`. The answer replaces the previous one.
+        """
+        ...

@@ -1,0 +1,53 @@
+"""Settings. An argument wins over the environment, and the environment over the TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from earmark.errors import Invalid, validating
+from earmark.fields import Timezone
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+
+class Settings(BaseSettings):
+    """Every setting. Each is also the environment variable `EARMARK_<NAME>`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="EARMARK_", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    data: str = Field(default="earmark-data", min_length=1)
+    host: str = "127.0.0.1"
+    port: int = Field(default=8765, ge=0, le=65535)
+    timezone: Timezone = "UTC"
+    embedder: str = DEFAULT_EMBEDDER
+    models: Path | None = None
+    backend: Literal["builtin"] = "builtin"
+    cache_mb: int = Field(default=1024, ge=1)
+    session_idle_s: float = Field(default=1800, gt=0)
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
+        """Read the file and the environment. An override that is None counts as not given."""
+        values = _read(Path(config)) if config is not None else {}
+        values |= EnvSettingsSource(cls)()
+        values |= {name: value for name, value in overrides.items() if value is not None}
+        with validating():
+            return cls(**values)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise Invalid(f"{path} is not valid TOML: {error}") from None
+    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
+        known = ", ".join(Settings.model_fields)
+        raise Invalid(f"{path}: unknown setting {unknown[0]!r}; the settings are {known}")
+    return values

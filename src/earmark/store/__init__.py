@@ -1,0 +1,1 @@
+"""The SQL store: the only durable state. Everything in memory is a cache of it."""

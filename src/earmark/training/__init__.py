@@ -1,0 +1,1 @@
+"""Scripts that rebuild each shipped weight file. Serving never imports them."""
