@@ -1,0 +1,133 @@
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from earmark.language.dates import find_period, find_periods, has_time_words
+
+WEDNESDAY = date(2023, 11, 15)
+
+PERIODS = """
+I saw her yesterday | 2023-11-14
+we talked last night | 2023-11-14
+this morning | 2023-11-15
+the day before yesterday | 2023-11-13
+Tomorrow's the exam | 2023-11-16
+last Friday | 2023-11-10
+last wednesday | 2023-11-08
+next Monday | 2023-11-20
+this Friday | 2023-11-17
+Tuesday last week | 2023-11-07
+I went on Friday | 2023-11-10
+I'm flying out on Friday | 2023-11-17
+I have an interview on friday | 2023-11-17
+last week | 2023-11-06 2023-11-12
+last weekend | 2023-11-11 2023-11-12
+this weekend | 2023-11-18 2023-11-19
+we hiked over the weekend | 2023-11-11 2023-11-12
+next month | 2023-12-01 2023-12-31
+last year | 2022-01-01 2022-12-31
+last summer | 2023-06-01 2023-08-31
+next spring | 2024-03-01 2024-05-31
+three weeks ago | 2023-10-23 2023-10-29
+twenty-one days ago | 2023-10-25
+a couple of days ago | 2023-11-12 2023-11-13
+in two weeks | 2023-11-27 2023-12-03
+since 2019 | 2019-01-01 2023-11-15
+back in twenty nineteen | 2019-01-01 2019-12-31
+in June | 2023-06-01 2023-06-30
+we will marry in june | 2024-06-01 2024-06-30
+in March last year | 2022-03-01 2022-03-31
+May 2023 | 2023-05-01 2023-05-31
+on 8 May, 2023 | 2023-05-08
+October 13th 2023 | 2023-10-13
+Friday, Oct. 13, 2023 | 2023-10-13
+the third of march | 2023-03-03
+march the twenty first | 2023-03-21
+29 February | 2020-02-29
+2021-04-09 | 2021-04-09
+the first week of August 2023 | 2023-08-01 2023-08-07
+the last week of August 2023 | 2023-08-25 2023-08-31
+early June | 2023-06-01 2023-06-10
+mid-June | 2023-06-11 2023-06-20
+at the end of June | 2023-06-21 2023-06-30
+summer 2022 | 2022-06-01 2022-08-31
+the week before 9 June 2023 | 2023-06-02 2023-06-08
+the Sunday before 25 May 2023 | 2023-05-21
+two days after 9 June 2023 | 2023-06-11
+between August 11 and August 15 2021 | 2021-08-11 2021-08-15
+between 2019 and 2021 | 2019-01-01 2021-12-31
+from April to June | 2023-04-01 2023-06-30
+in the past two weeks | 2023-11-01 2023-11-15
+"""
+
+
+@pytest.mark.parametrize("line", PERIODS.strip().splitlines())
+def test_an_expression_names_its_days(line):
+    text, days = line.split(" | ")
+    [period] = find_periods(text, WEDNESDAY)
+    assert (str(period.start), str(period.end)) == (days[:10], days[-10:])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "May I ask something?",
+        "this may help",
+        "you may first want to rest",
+        "these 2 may work",
+        "we march on",
+        "I sat in the sun",
+        "it came to around 2000 dollars",
+        "April is my sister",
+        "a letter from April",
+        "we met in April's flat",
+        "don't fall over",
+        "I read it in two days",
+        "on 2023-02-31",
+        "9999 decades ago",
+        "",
+    ],
+)
+def test_other_words_and_impossible_dates_name_no_period(text):
+    assert find_period(text, WEDNESDAY) is None
+
+
+def test_the_callers_tense_outweighs_the_texts():
+    assert find_period("on Friday", WEDNESDAY, tense="future").start == date(2023, 11, 17)
+    assert find_period("I'll say on Friday", WEDNESDAY, tense="past").start == date(2023, 11, 10)
+
+
+def test_periods_come_in_order_with_their_words():
+    text = "İİ Last week I booked it for 8 May 2024."
+    found = [(text[slice(*p.span)], p.relative) for p in find_periods(text, WEDNESDAY)]
+    assert found == [("Last week", True), ("8 May 2024", False)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["I moved recently", "the other day", "for three years", "at 5pm", "on Mondays", "in June"],
+)
+def test_vague_expressions_count_as_time_words(text):
+    assert has_time_words(text)
+
+
+@pytest.mark.parametrize("text", ["May I sit?", "I like tea", "have a nice day"])
+def test_timeless_text_has_no_time_words(text):
+    assert not has_time_words(text)
+
+
+PIECES = [*PERIODS.replace("|", "").split(), "9999", "0", "00", "decades", "31", "0000-00-00", "٣"]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=12), st.dates(date(1000, 1, 1), date(8999, 12, 31))
+)
+def test_any_jumble_of_time_words_gives_ordered_periods(pieces, anchor):
+    text, position = " ".join(pieces), 0
+    for period in find_periods(text, anchor):
+        assert period.start <= period.end
+        assert position <= period.span[0] < period.span[1] <= len(text)
+        position = period.span[1]
