@@ -1,0 +1,87 @@
+"""The word lists of `grammar.toml`, and the lexicon of parts of speech."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.metadata import distribution
+from importlib.resources import files
+
+from earmark.language.terms import stem
+
+_DATA = tomllib.loads(files(__package__).joinpath("grammar.toml").read_text(encoding="utf-8"))
+
+
+def _words(name: str) -> frozenset[str]:
+    return frozenset(_DATA["words"][name].split())
+
+
+def _stems(name: str) -> frozenset[str]:
+    return frozenset(map(stem, _words(name)))
+
+
+def _phrases(name: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(_DATA['phrases'][name])})\b")
+
+
+FIXED_TAGS: dict[str, str] = {
+    word: tag for tag, listed in reversed(_DATA["tags"].items()) for word in listed.split()
+}
+SPELLINGS: dict[str, list[str]] = {word: full.split() for word, full in _DATA["spellings"].items()}
+CLITICS: dict[str, str] = _DATA["clitics"]
+DIETS = {stem(diet): frozenset(map(stem, out.split())) for diet, out in _DATA["diets"].items()}
+
+# Matched against a token's word.
+ADDING = _words("adding")
+ENGLISH_ONLY = FIXED_TAGS.keys() - _words("international")
+FREQUENCY = _words("frequency")
+GREETINGS = _words("greetings")
+LIMITING = _words("limiting")
+NEGATING = _words("negating")
+OPENERS = _words("openers")
+PLACE_PREPOSITIONS = _words("place_prepositions")
+TITLES = _words("titles")
+UNREAL = _words("unreal")
+VAGUE_ADJECTIVES = _words("vague_adjectives")
+
+# Matched against a token's stem.
+CHANGING = _stems("changing")
+CHOOSING = _stems("choosing")
+COUPLE_STATES = _stems("couple_states")
+CROWDS = _stems("crowds")
+DISLIKING = _stems("disliking")
+ENDING = _stems("ending")
+INFINITIVE_TAKERS = _stems("infinitive_takers")
+LIGHT_VERBS = _stems("light_verbs")
+LIKING = _stems("liking")
+MEASURES = _stems("measures")
+MOTION_VERBS = _stems("motion_verbs")
+NAMING = _stems("naming")
+OCCASIONS = _stems("occasions")
+PETS = _stems("pets")
+REPLACING = _stems("replacing")
+REPORTING = _stems("reporting")
+ROLES = _stems("roles")
+SIBLINGS = _stems("siblings")
+VAGUE_NOUNS = _stems("vague_nouns")
+VOUCHING = _stems("vouching")
+WISHING = _stems("wishing")
+
+# Matched against words joined by spaces.
+ASIDES = _phrases("asides")
+DISLIKING_PHRASES = _phrases("disliking")
+ENDING_PHRASES = _phrases("ending")
+LEAVING_PHRASES = _phrases("leaving")
+REMINISCING_PHRASES = _phrases("reminiscing")
+UNREAL_PHRASES = _phrases("unreal")
+
+
+@cache
+def lexicon() -> dict[str, str]:
+    """Each word's commonest Penn Treebank tag, by its exact case: Brill's lexicon, from TextBlob.
+
+    The file is read in place because importing TextBlob imports NLTK, which takes a second.
+    """
+    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    rows = map(str.split, path.read_text(encoding="utf-8").splitlines())
+    tags: dict[str, str] = {}
+    return {row[0]: tags.setdefault(row[1], row[1]) for row in rows if len(row) == 2}

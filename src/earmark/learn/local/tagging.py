@@ -1,0 +1,171 @@
+"""Settles each token's part of speech from its neighbours."""
+
+from earmark.learn.local import grammar
+from earmark.learn.local.tokens import (
+    AUXILIARIES,
+    FINITE,
+    NOUN_PHRASE,
+    NOUNS,
+    SPECIFIERS,
+    VERBS,
+    Tag,
+    Token,
+    can_be_verb,
+    is_known,
+    tokenize,
+)
+
+_EDGE = Token("", "", Tag.STOP, 0, 0)
+_OBJECTS = frozenset({Tag.DETERMINER, Tag.POSSESSIVE, Tag.PRONOUN})
+_BOUNDARIES = frozenset({Tag.STOP, Tag.PAUSE, Tag.SUBORDINATOR, Tag.SUBJECT, Tag.WH})
+_OPEN = frozenset({Tag.NOUN, Tag.ADJECTIVE, Tag.VERB, Tag.PAST, Tag.GERUND})
+# The share of a text's words that the lexicon must know. Names are not in it, so English's own
+# function words can make up for some.
+_ENGLISH_SHARE, _TELLING_BONUS = 0.7, 0.4
+_SHORT_TEXT = 3
+
+
+def tagged(text: str) -> list[Token]:
+    """Return the tagged tokens of a text, or none when it is not in English."""
+    tokens = tokenize(text)
+    if not _is_english(tokens):
+        return []
+    shouted = text.isupper()
+    before = anchor = _EDGE
+    has_verb = False
+    for index, token in enumerate(tokens):
+        after = tokens[index + 1] if index + 1 < len(tokens) else _EDGE
+        token.capital &= not shouted
+        if _is_name(token, before, after):
+            token.tag = Tag.NAME
+        elif token.tag in _OPEN:
+            token.tag = _open_class(token, before, anchor, after, has_verb)
+        else:
+            token.tag = _closed_class(token, before, anchor, tokens[index + 1 : index + 4])
+        if token.tag is Tag.BE and token.word in ("'s", "s"):
+            token.word = token.stem = "is"
+        new_clause = token.tag in _BOUNDARIES or (token.tag is Tag.AND and after.tag in SPECIFIERS)
+        has_verb = token.tag in FINITE or (has_verb and not new_clause)
+        before = token
+        if token.tag not in (Tag.ADVERB, Tag.NOT):
+            anchor = token
+    return tokens
+
+
+def _is_english(tokens: list[Token]) -> bool:
+    said = [token for token in tokens if token.tag not in (Tag.STOP, Tag.PAUSE)]
+    if len(said) <= _SHORT_TEXT and all(token.tag is not Tag.FOREIGN for token in said):
+        return True
+    known = sum(is_known(token.word) for token in said) / len(said)
+    telling = sum(token.word in grammar.ENGLISH_ONLY for token in said) / len(said)
+    return known + min(telling * 2, _TELLING_BONUS) >= _ENGLISH_SHARE
+
+
+def _is_name(token: Token, before: Token, after: Token) -> bool:
+    if token.word in grammar.TITLES and (after.tag is Tag.NAME or after.capital):
+        return after.word != "i"
+    if token.capital and token.tag in _OPEN:
+        if before.tag is not Tag.STOP:
+            return token.tag is not Tag.ADJECTIVE or after.tag is not Tag.NOUN
+        named = grammar.lexicon().get(token.word.title()) == "NNP"
+        return token.tag is Tag.NOUN and named and after.capital and after.word != "i"
+    introduced = before.word in ("called", "named") or before.word in ("dr", "mr", "mrs")
+    return introduced and token.tag is Tag.NOUN
+
+
+def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_verb: bool) -> Tag:
+    """`anchor` is the last token before that is not an adverb."""
+    in_phrase = before.tag in SPECIFIERS or before.tag is Tag.ADJECTIVE
+    if token.tag is Tag.GERUND:
+        return _gerund(before, anchor, after)
+    if token.tag is Tag.PAST:
+        modifies = before.tag in SPECIFIERS or before.tag in (Tag.PREPOSITION, Tag.VERB)
+        return Tag.ADJECTIVE if modifies and after.tag is Tag.NOUN else Tag.PAST
+    if token.word.endswith("ing") and token.tag is Tag.NOUN:
+        return Tag.GERUND if anchor.tag is Tag.BE or after.tag in _OBJECTS else Tag.NOUN
+    if token.tag is Tag.VERB:
+        if before.word in ("that", "this", "all", "both"):
+            return Tag.VERB
+        governed = before.tag is Tag.PREPOSITION and after.tag not in _OBJECTS
+        compound = has_verb and before.tag in NOUNS and after.tag in (Tag.STOP, Tag.PAUSE)
+        return Tag.NOUN if in_phrase or governed or compound else Tag.VERB
+    if can_be_verb(token.word) and _wants_verb(token, before, anchor, after, has_verb):
+        return Tag.VERB
+    return token.tag
+
+
+def _gerund(before: Token, anchor: Token, after: Token) -> Tag:
+    if after.tag in _OBJECTS or anchor.tag is Tag.BE:
+        return Tag.GERUND
+    if before.tag in SPECIFIERS or before.tag is Tag.ADJECTIVE:
+        return Tag.NOUN
+    if after.tag in NOUN_PHRASE or after.tag is Tag.TO or after.word in ("it", "you", "up", "out"):
+        return Tag.GERUND
+    return Tag.NOUN
+
+
+def _wants_verb(token: Token, before: Token, anchor: Token, after: Token, has_verb: bool) -> bool:
+    """Whether a usual noun or adjective stands where a verb must."""
+    third_person = token.word.endswith("s") and not token.word.endswith("ss")
+    if anchor.tag is Tag.SUBJECT:
+        return third_person == (anchor.word in ("he", "she", "it")) and (
+            not has_verb or anchor.word not in ("it", "you")
+        )
+    if anchor.tag is Tag.MODAL or (anchor.tag is Tag.DO and before is not anchor):
+        return not third_person
+    if anchor.tag is Tag.TO:
+        return not third_person
+    if anchor.word in ("who", "that", "which") and third_person:
+        return after.tag not in AUXILIARIES
+    if anchor.tag in (Tag.STOP, Tag.PAUSE, Tag.AND, Tag.INTERJECTION):
+        takes_object = after.tag in _OBJECTS or after.word in ("it", "you")
+        return (
+            token.tag is Tag.NOUN and takes_object and after.word not in ("that", "this", "every")
+        )
+    if anchor.tag in NOUNS and not has_verb:
+        agrees = third_person != (anchor.word.endswith("s") and anchor.tag is Tag.NOUN)
+        follows = after.tag not in FINITE and after.tag not in (Tag.STOP, Tag.AND, Tag.PAUSE)
+        return follows and after.word != "of" and (agrees or anchor.word.endswith("ss"))
+    return False
+
+
+def _closed_class(token: Token, before: Token, anchor: Token, ahead: list[Token]) -> Tag:
+    after = ahead[0] if ahead else _EDGE
+    word = token.word
+    if word == "'s":
+        return Tag.BE if _means_is(before, ahead) else Tag.GENITIVE
+    if word == "its" and after.tag not in NOUNS:
+        return Tag.SUBJECT
+    if word == "to":
+        infinitive = before.stem in grammar.INFINITIVE_TAKERS or after.tag is Tag.VERB
+        takes_object = len(ahead) > 1 and ahead[1].tag in (Tag.POSSESSIVE, Tag.PRONOUN)
+        return Tag.TO if infinitive or takes_object or after.tag in AUXILIARIES else Tag.PREPOSITION
+    if word == "like":
+        if anchor.tag is Tag.SUBJECT and after.tag in (Tag.ADVERB, Tag.VERB, Tag.PAST, Tag.DO):
+            return Tag.ADVERB
+        if anchor.tag in (Tag.SUBJECT, Tag.DO, Tag.MODAL, Tag.TO):
+            return Tag.VERB
+        return Tag.ADVERB if anchor.tag in (Tag.BE, Tag.PREPOSITION) else Tag.PREPOSITION
+    if word == "so" and after.tag in (Tag.ADJECTIVE, Tag.ADVERB, Tag.PAST) and anchor.tag in VERBS:
+        return Tag.ADVERB
+    if word == "may" and (before.tag is Tag.PREPOSITION or before.word in ("next", "last", "this")):
+        return Tag.TIME
+    if word == "back" and before.tag in (Tag.POSSESSIVE, Tag.ADJECTIVE):
+        return Tag.NOUN
+    if word == "her" and after.tag not in _OPEN | NOUNS:
+        return Tag.PRONOUN
+    if word == "am" and before.tag is Tag.NUMBER:
+        return Tag.TIME
+    if word in ("as", "since", "until", "till") and after.tag is not Tag.SUBJECT:
+        return Tag.PREPOSITION
+    return token.tag
+
+
+def _means_is(before: Token, ahead: list[Token]) -> bool:
+    if before.tag not in NOUNS | {Tag.TIME}:
+        return True
+    if not ahead or any(token.tag is Tag.BE for token in ahead):
+        return False
+    if ahead[0].tag in (Tag.ADJECTIVE, Tag.GERUND, Tag.PAST):
+        return len(ahead) == 1 or ahead[1].tag is not Tag.NOUN or ahead[0].word == "called"
+    return ahead[0].tag is not Tag.NOUN or before.word == "name"
