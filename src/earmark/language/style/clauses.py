@@ -1,0 +1,169 @@
+"""Cuts a turn into clauses, with or without punctuation, and keeps those worth a model call."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from earmark.language.style.cues import Cue, find_cues, may_hold_cue
+from earmark.language.style.lexicon import AXES, KNOWN, LASTING, WORDS
+from earmark.language.terms import words as split_words
+
+# Requests open or close a turn, so the middle of a very long one is not read.
+_EDGE_CHARS = 2000
+_MAX_CLAUSE_WORDS = 32
+# With no word for speech, a clause that has more words than this on other topics is about them.
+_MAX_FOREIGN = 2
+
+_SENTENCE = re.compile(r"[.!?\n]+")
+_PAUSE = re.compile(r"[,;:—–]| - ")
+_PAUSE_MARK = ","
+_JOINS = frozenset({_PAUSE_MARK, "and", "but", "so", "then", "because", "cause", "since", "also"})
+_MODALS = frozenset({"can", "could", "would", "will"})
+_FINITE = WORDS["auxiliaries"] | {"i", "im", "ive", "its", "thats", "youre", "theres"}
+_SELF_STANDING = frozenset({"i", "im", "ive", "youre", "youll", "its", "thats", "whats", "theres"})
+_FRAMES = frozenset({"be", "being", "more", "less", "too", "up", "down", "act", "stop", "dont"})
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """A run of words with one subject, or one order."""
+
+    words: tuple[str, ...]
+    cues: tuple[Cue, ...]
+    sentence: int
+
+    @property
+    def foreign(self) -> list[int]:
+        """Where the words stand that requests are not made of."""
+        spans = [*self.cues, *LASTING.find(self.words)]
+        covered = {index for span in spans for index in range(span[0], span[1])}
+        return [i for i, word in enumerate(self.words) if word not in KNOWN and i not in covered]
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether it could be a request at all."""
+        if not self.cues or len(self.words) > _MAX_CLAUSE_WORDS:
+            return False
+        if not WORDS["speech"].isdisjoint(self.words) or not AXES.keys().isdisjoint(self.words):
+            return True
+        if all(cue.key == "emotion" for cue in self.cues):
+            # Feelings are most of all talk, so they need the shape of an order as well.
+            ordered = not _FRAMES.isdisjoint(self.words) or self.words[0] in WORDS["orders"]
+            mine = not WORDS["self"].isdisjoint(self.words) and WORDS["you"].isdisjoint(self.words)
+            if mine or not (ordered or "some" in self.words or "please" in self.words):
+                return False
+        return len(self.foreign) <= _MAX_FOREIGN
+
+
+def find_clauses(text: str) -> list[Clause]:
+    """A turn's clauses, or none when nothing in it could name a style."""
+    if len(text) > 2 * _EDGE_CHARS:
+        text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
+    text = text.replace("'", "").replace("’", "")
+    if not may_hold_cue(_spoken(text)):
+        return []
+    return [
+        Clause(tuple(words), tuple(find_cues(words)), number)
+        for number, sentence in enumerate(_SENTENCE.split(text))
+        for words in _cut(_with_pauses(sentence))
+    ]
+
+
+def _spoken(text: str) -> list[str]:
+    fillers = WORDS["fillers"]
+    return [word for word in split_words(text) if word not in fillers]
+
+
+def _with_pauses(sentence: str) -> list[str]:
+    words: list[str] = []
+    for piece in _PAUSE.split(sentence):
+        for word in [*_spoken(piece), _PAUSE_MARK]:
+            if not words or word != words[-1]:  # A stammer: "can can you".
+                words.append(word)
+    return words
+
+
+def _cut(words: Sequence[str]) -> Iterator[list[str]]:
+    clause: list[str] = []
+    for index, word in enumerate(words):
+        if clause and _begins_clause(clause[-_MAX_CLAUSE_WORDS:], words[index : index + 5]):
+            yield clause
+            clause = []
+        if word != _PAUSE_MARK and (clause or not _is_opener(words[index : index + 2])):
+            clause.append(word)
+    if clause:
+        yield clause
+
+
+def _is_opener(ahead: Sequence[str]) -> bool:
+    return ahead[0] in WORDS["openers"] or ahead[0] in _JOINS or list(ahead) == ["no", _PAUSE_MARK]
+
+
+def _begins_clause(clause: Sequence[str], ahead: Sequence[str]) -> bool:
+    word, following = ahead[0], [word for word in ahead[1:] if word != _PAUSE_MARK]
+    if not following or _is_reporting(clause):
+        return False
+    if word in _JOINS:
+        return _begins_after_join(clause, word, following)
+    if word in _MODALS and following[0] in ("you", "u", "we"):
+        return clause[-1] not in ("how", "why", "what", "where", "when")
+    if clause[-1] in WORDS["auxiliaries"]:
+        return False
+    bound = clause[-1] in WORDS["binders"] and not _ends_with_object(clause)
+    if word == "please":
+        return not bound and following[0] in WORDS["orders"]
+    if word in _SELF_STANDING or (word == "you" and following[0] in _FINITE | {"talk", "speak"}):
+        return not bound or clause[-1] == "please"
+    if word in WORDS["plain_orders"] or (word == "no" and following[0] == "need"):
+        # Only after a whole clause: "my kids talk fast" is one.
+        whole = not _FINITE.isdisjoint(clause) or clause[0] in WORDS["orders"]
+        plural = clause[-1].endswith("s") and not clause[-1].endswith(("ss", "this", "notes"))
+        caused = not WORDS["causing"].isdisjoint(clause[-4:-1])
+        return whole and not (bound or plural or caused or clause[-1] in WORDS["orders"])
+    if word in ("the", "my", "this", "what", "how", "where"):
+        closed = any(cue.end == len(clause) for cue in find_cues(clause))
+        return (closed or clause[-1] in ("please", "bit")) and not _FINITE.isdisjoint(following)
+    return False
+
+
+def _begins_after_join(clause: Sequence[str], join: str, following: Sequence[str]) -> bool:
+    head = next((word for word in following if word not in WORDS["openers"]), "")
+    if head in WORDS["subjects"] or head in _MODALS or join in ("because", "cause"):
+        return True
+    if join == "and" and _is_narrative(clause):
+        return "please" in following  # "I should relax and slow down" has one subject.
+    if join == "so" and head not in WORDS["plain_orders"] - {"slow"} and len(following) < 2:
+        return False  # "Not so slow".
+    if join == "so" and clause[-1] in WORDS["speech"] | _FINITE | {"not", "be", "being", "going"}:
+        return False
+    if head in WORDS["orders"] or head in ("no", "not", "from", "too", "could", "if", "lets"):
+        return True
+    # "The line is bad, louder please", but not "I like it fast, loud and heavy".
+    return join != "and" and not find_cues(clause) and (head.endswith("er") or head == "a")
+
+
+def _is_narrative(clause: Sequence[str]) -> bool:
+    return (
+        WORDS["you"].isdisjoint(clause)
+        and clause[0] not in WORDS["orders"]
+        and (not (WORDS["self"] | WORDS["others"] | {"to"}).isdisjoint(clause))
+    )
+
+
+def _is_reporting(clause: Sequence[str]) -> bool:
+    """Whether what comes next is quoted."""
+    last = (
+        clause[-2] if clause[-1] in ("me", "us", "him", "her") and len(clause) > 1 else clause[-1]
+    )
+    return last in WORDS["reporting"] or list(clause[-2:]) == ["was", "like"]
+
+
+def _ends_with_object(clause: Sequence[str]) -> bool:
+    return (
+        len(clause) > 1
+        and clause[-1] in ("you", "me", "it", "that")
+        and (
+            clause[-2]
+            in ("hear", "follow", "understand", "for", "with", "catch", "thank", "hearing")
+        )
+    )

@@ -1,0 +1,112 @@
+"""The words in a clause that could name a style."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from earmark.language.style.lexicon import AXES, DATA, KNOWN, LANGUAGES, WORDS, Phrases
+
+NORMAL = "normal"
+EVERY_KEY = "all"
+KEYS = ("speed", "volume", "emotion", "accent")
+
+Kind = Literal["manner", "symptom", "axis"]
+
+
+class Cue(NamedTuple):
+    """A run of words, and the style that it names before negation or complaint turns it."""
+
+    start: int
+    end: int
+    key: str
+    value: str
+    """Empty for a bare noun: "the accent"."""
+    kind: Kind
+
+
+def _lists() -> Iterator[tuple[tuple[str, str, Kind], str]]:
+    tables: dict[Kind, str] = {"manner": "cues", "symptom": "symptoms"}
+    for kind, table in tables.items():
+        for key, values in DATA[table].items():
+            for value, listed in values.items():
+                yield (key, value, kind), listed
+    aliases = DATA["accents"]["aliases"]
+    for name in {*LANGUAGES, *DATA["accents"]["regions"].split(), *aliases}:
+        yield ("accent", name, "manner"), f"{name}, {aliases.get(name, name)}"
+
+
+_PHRASES = Phrases(dict(_lists()))
+_ENDS = {"speed": ("slow", "fast"), "volume": ("quiet", "loud")}
+_LONE_WORDS = frozenset(AXES) | WORDS["normal"] | WORDS["earlier"]
+_REACH = 3  # How many words may part "volume" from "up".
+
+
+def may_hold_cue(words: Sequence[str]) -> bool:
+    """The first and cheapest test of a whole turn."""
+    return not _LONE_WORDS.isdisjoint(words) or any(_PHRASES.find(words))
+
+
+def find_cues(words: Sequence[str]) -> list[Cue]:
+    """The cues of one clause, in order."""
+    cues = [Cue(start, end, *meaning) for start, end, meaning in _PHRASES.find(words)]
+    cues = [cue for cue in cues if _is_about_speech(cue, words)]
+    taken = {index for cue in cues for index in range(cue.start, cue.end)}
+    named = {cue.key for cue in cues}
+    free = ["" if index in taken else word for index, word in enumerate(words)]
+    for index, word in enumerate(free):
+        if word in AXES and AXES[word] not in named and (cue := _axis(free, index, bool(named))):
+            cues.append(cue)
+    if not any(cue.value == NORMAL for cue in cues) and (cue := _usual(free, cues)):
+        cues.append(cue)
+    return sorted(cues)
+
+
+def _is_about_speech(cue: Cue, words: Sequence[str]) -> bool:
+    before = words[max(0, cue.start - 2) : cue.start]
+    after = words[cue.end] if cue.end < len(words) else ""
+    if cue.key == "accent":
+        if any(AXES.get(word) == "accent" for word in words):
+            return True
+        if cue.value in LANGUAGES:
+            return not {"sound", "like"}.isdisjoint(before) or after == "voice"
+        return not WORDS["speech"].isdisjoint(words) and "about" not in words
+    # In "a quiet restaurant" and "the sad story" the word belongs to its noun.
+    describes = after and after not in KNOWN and not any(_PHRASES.find([after]))
+    return not (describes and before and before[-1] in WORDS["determiners"])
+
+
+def _axis(words: Sequence[str], index: int, others: bool) -> Cue | None:
+    """Read a noun such as "volume" or "accent" with the words around it."""
+    word = words[index]
+    key = AXES[word]
+    before = words[max(0, index - _REACH) : index]
+    near = [*before[::-1], *words[index + 1 : index + 1 + _REACH]]
+    if word != "voice" and not WORDS["normal"].isdisjoint([*near, *words[index:]]):
+        return Cue(index, index + 1, key, NORMAL, "axis")
+    if key in _ENDS:
+        # A particle after the noun outweighs the verb: "pick the pace down".
+        for other in [*words[index + 1 : index + 1 + _REACH + 1], *before[::-1]]:
+            if word == "voice" and (other in ("more", "less", "cut") or "your" not in words):
+                continue
+            if other in WORDS["more"] | WORDS["less"] and not (word == "voice" and others):
+                return Cue(index, index + 1, key, _ENDS[key][other in WORDS["more"]], "axis")
+        return None
+    if key == "accent" and before and before[-1] and before[-1] not in KNOWN:
+        return Cue(index - 1, index + 1, key, before[-1], "manner")
+    if word == "tone" or (others and key == "emotion"):
+        return None
+    return Cue(index, index + 1, key, "", "axis")
+
+
+def _usual(words: Sequence[str], cues: Sequence[Cue]) -> Cue | None:
+    """Find "normally" or "the way you did before", where it names no one key."""
+    for index, word in enumerate(words):
+        before = words[max(0, index - 4) : index]
+        if "than" in before:
+            continue
+        if word in WORDS["normal"] and not (cues and word in ("usually", "standard", "natural")):
+            return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
+        if word in WORDS["earlier"] and not cues and not WORDS["comparing"].isdisjoint(before):
+            back = "back" in words or not WORDS["speech"].isdisjoint(words[:index])
+            if back:
+                return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
+    return None

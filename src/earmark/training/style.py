@@ -1,0 +1,61 @@
+"""Fits the head that tells a style request from other talk: `python -m earmark.training.style`."""
+
+import random
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+
+from earmark.language import style
+from earmark.language.embedder import Embedder, load_embedder
+from earmark.language.heads import Head
+from earmark.language.style.clauses import Clause, find_clauses
+from earmark.language.style.reader import HEAD_FILE, features
+from earmark.training.heads import fit_head
+
+_SLOT = re.compile(r"\{(\w+)\}")
+_DRAWS_PER_SLOT = 7  # Enough to show a frame with varied fillings; more only slows the fit.
+_BUCKETS = 16_384
+_PENALTY = 0.02
+
+
+def examples() -> Iterator[tuple[str, str]]:
+    """Model-written texts with their labels, the same on every run."""
+    data = tomllib.loads(files(__package__).joinpath("data/style.toml").read_text(encoding="utf-8"))
+    slots = {name: _items(listed) for name, listed in data["slots"].items()}
+    for label, listed in data["examples"].items():
+        for frame in _items(listed):
+            chance = random.Random(frame)
+            for _ in range(max(1, _DRAWS_PER_SLOT * frame.count("{"))):
+                yield _fill(frame, slots, chance), label
+
+
+def _items(listed: str) -> list[str]:
+    return [item.strip() for item in re.split(r"[|\n]", listed.strip())]
+
+
+def _fill(frame: str, slots: Mapping[str, list[str]], chance: random.Random) -> str:
+    return _SLOT.sub(lambda slot: _fill(chance.choice(slots[slot[1]]), slots, chance), frame)
+
+
+def fit(embedder: Embedder) -> Head:
+    """Fit on the clauses that pass the gate, since the head never sees any other."""
+    labels: dict[Clause, str] = {}
+    for text, label in examples():
+        for clause in find_clauses(text):
+            if clause.is_candidate:
+                labels.setdefault(clause, label)
+    texts, vectors = features(list(labels), embedder)
+    return fit_head(
+        texts,
+        vectors,
+        [*labels.values()],
+        embedder=embedder.name,
+        buckets=_BUCKETS,
+        penalty=_PENALTY,
+    )
+
+
+if __name__ == "__main__":
+    fit(load_embedder()).save(Path(style.__file__).with_name(HEAD_FILE))
