@@ -75,6 +75,8 @@ def test_an_expression_names_its_days(line):
     [
         "May I ask something?",
         "this may help",
+        "the year may end well",
+        "what comes next may be hard",
         "you may first want to rest",
         "these 2 may work",
         "we march on",
