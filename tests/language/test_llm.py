@@ -1,0 +1,101 @@
+import socket
+
+import pytest
+from pydantic import BaseModel
+
+from earmark.errors import Invalid, Unavailable
+from earmark.language.llm import LLM
+from earmark.settings import Settings
+from tests.evals.scripted import in_turn, scripted
+
+
+class Pet(BaseModel):
+    name: str
+    legs: int
+
+
+REX = '{"name": "Rex", "legs": 4}'
+
+
+def test_the_configured_model_and_key_are_used():
+    with scripted(in_turn(" Hello. ")) as endpoint:
+        settings = Settings.load(llm_base_url=endpoint.url, llm_model="m", llm_api_key="k1")
+        assert LLM.from_settings(settings).text("Be brief.", "Hi") == "Hello."
+    assert endpoint.requests[0]["model"] == "m"
+    assert [m["content"] for m in endpoint.requests[0]["messages"]] == ["Be brief.", "Hi"]
+    assert endpoint.keys == ["Bearer k1"]
+
+
+def test_another_providers_key_is_not_sent(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai")
+    with scripted(in_turn("Hello.")) as endpoint:
+        LLM(endpoint.url, "m").text("", "Hi")
+    assert "meant-for-openai" not in endpoint.keys[0]
+
+
+def test_a_missing_endpoint_names_the_settings():
+    with pytest.raises(Invalid, match="EARMARK_LLM_BASE_URL"):
+        LLM.from_settings(Settings(llm_base_url=None, llm_model="m"))
+
+
+def test_a_passing_fault_is_retried():
+    with scripted(in_turn(503, 429, "Hello.")) as endpoint:
+        assert LLM(endpoint.url, "m").text("", "Hi") == "Hello."
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (500, "HTTP 500"),
+        (401, "llm_api_key"),
+        (400, "too long"),
+        ("  ", "empty"),
+        (None, "empty"),
+        ("<think>I was cut off", "empty"),
+        (b"<html>Sign in</html>", "other than a chat completion"),
+        (b'{"choices": []}', "other than a chat completion"),
+    ],
+)
+def test_a_failure_never_passes_for_an_answer(reply, cause):
+    with scripted(in_turn(reply)) as endpoint, pytest.raises(Unavailable, match=cause) as raised:
+        LLM(endpoint.url, "m").text("", "my diagnosis")
+    assert "diagnosis" not in str(raised.value)
+
+
+def test_an_endpoint_that_never_answers_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        llm = LLM(f"http://127.0.0.1:{silent.getsockname()[1]}", "m", timeout_s=0.05, retries=0)
+        with pytest.raises(Unavailable, match="timed out"):
+            llm.text("", "Hi")
+
+
+def test_an_endpoint_that_is_down_is_unavailable():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        llm = LLM(f"http://127.0.0.1:{deaf.getsockname()[1]}", "m", retries=0)
+        with pytest.raises(Unavailable, match="cannot reach"):
+            llm.text("", "Hi")
+
+
+@pytest.mark.parametrize("reply", [REX, f"Sure:\n```json\n{REX}\n```", f"<think>{{</think>{REX}"])
+def test_structured_replies_are_validated(reply):
+    with scripted(in_turn(reply)) as endpoint:
+        assert LLM(endpoint.url, "m").structured("", "Rex?", Pet) == Pet(name="Rex", legs=4)
+    schema = endpoint.requests[0]["response_format"]["json_schema"]["schema"]
+    assert schema == Pet.model_json_schema()
+
+
+def test_a_model_that_misses_the_schema_is_told_why_once():
+    with scripted(in_turn('{"name": "Rex"}', REX, "Woof")) as endpoint:
+        llm = LLM(endpoint.url, "m")
+        assert llm.structured("", "Rex?", Pet).legs == 4
+        assert "legs" in endpoint.requests[1]["messages"][-1]["content"]
+        with pytest.raises(Unavailable, match="schema"):
+            llm.structured("", "Rex?", Pet)
+
+
+def test_an_endpoint_without_schemas_is_asked_without_them_from_then_on():
+    with scripted(lambda request: 400 if "response_format" in request else REX) as endpoint:
+        llm = LLM(endpoint.url, "m")
+        assert llm.structured("", "Rex?", Pet) == llm.structured("", "Again?", Pet)
+    assert ["response_format" in request for request in endpoint.requests] == [True, False, False]
