@@ -1,0 +1,225 @@
+"""The stream's vocabulary: its options, and the events that travel each way.
+
+As with the other shapes, what a client sends is checked strictly, and what it receives tolerates
+whatever a newer server adds.
+"""
+
+import json
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from earmark import errors
+from earmark.fields import MAX_DEADLINE_MS, DeadlineMs, Id, K, MaxTokens, Text, Timezone
+from earmark.models import Delivery, Recall, TurnFields
+from earmark.requests import DEFAULT_K, UserRequest
+
+_Milliseconds = Annotated[float, Field(ge=0, le=MAX_DEADLINE_MS, allow_inf_nan=False)]
+
+
+class StreamOptions(UserRequest):
+    """The query of `/v1/stream`."""
+
+    session_id: Id
+    pause_ms: _Milliseconds = 200
+    window_ms: _Milliseconds = 500
+    k: K = DEFAULT_K
+    max_tokens: MaxTokens | None = None
+    speaker: Id | None = None
+    timezone: Timezone | None = None
+    language: Id | None = None
+    autocommit: bool = True
+    rate: int = Field(default=16_000, ge=8_000, le=48_000)
+    transcribe: Literal["client", "server"] = "client"
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class SpeechStart(_Strict):
+    """Speech began or resumed."""
+
+    type: Literal["speech_start"] = "speech_start"
+    turn_id: Id
+    speaker: Id | None = None
+
+
+class Transcript(_Strict):
+    """Replaces the text of one segment of a turn, or appends to it."""
+
+    type: Literal["transcript"] = "transcript"
+    turn_id: Id
+    text: Text
+    segment: int = Field(default=0, ge=0, lt=2**63)
+    final: bool = False
+    append: bool = False
+
+
+class SpeechStop(_Strict):
+    """Silence began `silence_ms` ago."""
+
+    type: Literal["speech_stop"] = "speech_stop"
+    turn_id: Id
+    silence_ms: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class RecallNow(_Strict):
+    """Asks for the memories for `text`, else for the turn, else for the opening brief."""
+
+    type: Literal["recall"] = "recall"
+    request_id: Id
+    turn_id: Id | None = None
+    text: Text | None = None
+    deadline_ms: DeadlineMs = 0
+
+
+class Commit(TurnFields):
+    """Stores a turn: `text` if it is given, else what was heard."""
+
+    type: Literal["commit"] = "commit"
+    turn_id: Id
+    text: Text | None = None
+    request_id: Id | None = None
+
+
+class Cancel(_Strict):
+    """Drops a turn that was not committed."""
+
+    type: Literal["cancel"] = "cancel"
+    turn_id: Id
+
+
+class Configure(_Strict):
+    """No turn that is open while `store` is false is kept."""
+
+    type: Literal["configure"] = "configure"
+    store: bool
+
+
+class End(_Strict):
+    """Ends the session."""
+
+    type: Literal["end"] = "end"
+    request_id: Id | None = None
+
+
+class Ready(BaseModel):
+    """The user is loaded. Always the first event."""
+
+    type: Literal["ready"] = "ready"
+    session_id: str
+
+
+class Memories(Recall):
+    """A recall: the answer to `request_id`, or a push when that is None."""
+
+    type: Literal["memories"] = "memories"
+    turn_id: str | None = None
+    request_id: str | None = None
+
+
+class Committed(BaseModel):
+    """The turn is durable, or was empty or withheld (`stored` is false)."""
+
+    type: Literal["committed"] = "committed"
+    turn_id: str
+    stored: bool
+    request_id: str | None = None
+
+
+class Cue(BaseModel):
+    """How the turn sounded. Sent only for audio."""
+
+    type: Literal["cue"] = "cue"
+    turn_id: str
+    delivery: Delivery
+    note: str | None = None
+
+
+class Ended(BaseModel):
+    """The session has ended. Always the last event."""
+
+    type: Literal["ended"] = "ended"
+    request_id: str | None = None
+
+
+class Error(BaseModel):
+    """Something failed, and the connection stays open."""
+
+    type: Literal["error"] = "error"
+    code: str
+    message: str
+    turn_id: str | None = None
+    request_id: str | None = None
+
+    @classmethod
+    def of(
+        cls, error: errors.EarmarkError, turn_id: str | None = None, request_id: str | None = None
+    ) -> "Error":
+        return cls(code=error.code, message=str(error), turn_id=turn_id, request_id=request_id)
+
+
+# The speech events travel both ways: a server that transcribes sends them too.
+SpeechEvent = SpeechStart | Transcript | SpeechStop
+ClientEvent = SpeechEvent | RecallNow | Commit | Cancel | Configure | End
+ServerEvent = SpeechEvent | Ready | Memories | Committed | Cue | Ended | Error
+
+_CLIENT_EVENT: TypeAdapter[ClientEvent] = TypeAdapter(
+    Annotated[ClientEvent, Field(discriminator="type")]
+)
+_CLIENT_TYPES = ", ".join(kind.model_fields["type"].default for kind in get_args(ClientEvent))
+_SERVER_EVENTS: dict[str, type[ServerEvent]] = {
+    kind.model_fields["type"].default: kind for kind in get_args(ServerEvent)
+}
+_ID: TypeAdapter[str] = TypeAdapter(Id)
+
+
+def encode(event: ClientEvent | ServerEvent) -> str:
+    """The event as a text frame. One that concerns no request has no `request_id`."""
+    if isinstance(event, Commit):
+        # A repeated commit changes only the fields that it names.
+        return event.model_dump_json(include=event.model_fields_set | {"type"})
+    if isinstance(event, Error):
+        return event.model_dump_json(exclude_none=True)
+    asked = getattr(event, "request_id", None) is not None
+    return event.model_dump_json(exclude=None if asked else {"request_id"})
+
+
+def read_client_event(frame: str) -> ClientEvent | Error:
+    """The event in a client's frame, or the error to answer a malformed frame with."""
+    try:
+        return _CLIENT_EVENT.validate_json(frame)
+    except ValidationError as failure:
+        causes = failure.errors()
+    if causes[0]["type"].startswith("union_tag"):
+        error = errors.Invalid(f"type must be one of {_CLIENT_TYPES}")
+    else:
+        error = errors.from_causes(causes)
+    fields = _salvage(frame)
+    return Error.of(error, _id(fields.get("turn_id")), _id(fields.get("request_id")))
+
+
+def read_server_event(frame: str | bytes) -> ServerEvent | None:
+    """The event in a server's frame, less its unknown fields. None for an unknown event."""
+    fields = _salvage(frame)
+    kind = _SERVER_EVENTS.get(str(fields.get("type")))
+    if kind is None:
+        return None
+    return kind.model_validate({name: fields[name] for name in fields.keys() & kind.model_fields})
+
+
+def _salvage(frame: str | bytes) -> dict[str, object]:
+    # The standard parser reads more than pydantic's: lone surrogates, and deeper nesting.
+    try:
+        value = json.loads(frame)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _id(value: object) -> str | None:
+    try:
+        return _ID.validate_python(value)
+    except ValidationError:
+        return None

@@ -1,0 +1,171 @@
+"""Runs the turn machine on asyncio, between a transport and an engine."""
+
+import asyncio
+import logging
+import math
+from datetime import datetime, timedelta
+from functools import partial
+from time import monotonic
+from typing import Protocol
+from zoneinfo import ZoneInfo
+
+from earmark.engine import Engine
+from earmark.errors import EarmarkError, Invalid
+from earmark.events import Error, Ready, StreamOptions, encode, read_client_event
+from earmark.live.actions import Action, EndSession, Job, Match, Prepare, Refine, Result, Store
+from earmark.live.pools import Pools
+from earmark.live.tracker import TurnTracker
+from earmark.requests import EndRequest, TurnsRequest
+
+logger = logging.getLogger(__name__)
+
+# With this many answers owed or unsent, reading stops until the client or the store catches up.
+# A call owes two or three. Slowing the sender, where refusing would not, loses nothing.
+MAX_BACKLOG = 256
+
+_NO_AUDIO = "this server takes no audio; transcribe it and send transcript events"
+
+
+class Transport(Protocol):
+    """A connection that carries frames."""
+
+    async def receive(self) -> str | bytes | None:
+        """The next frame, or None once the client has gone."""
+
+    async def send(self, frame: str) -> None:
+        """Send a frame, or drop it if the client has gone."""
+
+
+class Driver:
+    """One stream. It makes no decision: it keeps the clock, runs the jobs and moves the frames."""
+
+    def __init__(self, engine: Engine, pools: Pools, tenant: str, options: StreamOptions) -> None:
+        if options.transcribe == "server":
+            raise Invalid(f"transcribe: {_NO_AUDIO}")
+        self._engine = engine
+        self._pools = pools
+        self._tenant = tenant
+        self._options = options
+        self._tracker = TurnTracker(options)
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._outbox: asyncio.Queue[str | None] = asyncio.Queue()
+        self._progress = asyncio.Event()
+
+    async def run(self, transport: Transport) -> None:
+        """Serve the stream until it ends or the client goes, and its last write is durable."""
+        load = partial(self._engine.load, self._tenant, self._options.user_id)
+        try:
+            await self._loop.run_in_executor(self._pools.reads, load)
+        except EarmarkError as error:
+            await transport.send(encode(Error.of(error)))
+            return
+        self._perform([Ready(session_id=self._options.session_id)])
+        async with asyncio.TaskGroup() as tasks:
+            reading = tasks.create_task(self._read(transport))
+            await self._write(transport)
+            reading.cancel()
+
+    async def _read(self, transport: Transport) -> None:
+        try:
+            while (frame := await transport.receive()) is not None:
+                self._perform(self._take(frame))
+                await asyncio.sleep(0)  # A burst of buffered frames must not hog the loop.
+                while self._tracker.backlog + self._outbox.qsize() >= MAX_BACKLOG:
+                    self._progress.clear()
+                    await self._progress.wait()
+        finally:
+            self._perform(self._tracker.close(monotonic()))
+
+    async def _write(self, transport: Transport) -> None:
+        while (frame := await self._outbox.get()) is not None:
+            await transport.send(frame)
+            self._progress.set()
+
+    def _take(self, frame: str | bytes) -> list[Action]:
+        if isinstance(frame, bytes):
+            return [Error.of(Invalid(_NO_AUDIO))]
+        event = read_client_event(frame)
+        return [event] if isinstance(event, Error) else self._tracker.receive(event, monotonic())
+
+    def _perform(self, actions: list[Action]) -> None:
+        for action in actions:
+            if isinstance(action, Job):
+                self._start(action)
+            else:
+                self._outbox.put_nowait(encode(action))
+        if self._tracker.done:
+            self._outbox.put_nowait(None)
+        self._progress.set()
+        self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if (deadline := self._tracker.next_deadline) is not None:
+            # Rounded up, since uvloop counts whole milliseconds and would otherwise wake early.
+            delay = math.ceil((deadline - monotonic()) * 1000) / 1000
+            self._timer = self._loop.call_later(delay, self._tick)
+
+    def _tick(self) -> None:
+        self._perform(self._tracker.tick(monotonic()))
+
+    def _start(self, job: Job) -> None:
+        match job:
+            case Match() | Prepare():
+                pool = self._pools.recalls
+            case Refine():
+                pool = self._pools.waits
+            case Store() | EndSession():
+                pool = self._pools.writes
+        running = self._loop.run_in_executor(pool, self._execute, job)
+        running.add_done_callback(partial(self._finish, job))
+
+    def _finish(self, job: Job, running: asyncio.Future[Result]) -> None:
+        if running.cancelled():  # The server is shutting down.
+            return
+        result: Result | EarmarkError
+        match running.exception():
+            case None:
+                result = running.result()
+            case EarmarkError() as error:
+                logger.warning("%s failed: %s", type(job).__name__, error.code)
+                result = error
+            case bug:
+                logger.error("%s failed", type(job).__name__, exc_info=bug)
+                result = EarmarkError("the server failed; its log has the cause")
+        self._perform(self._tracker.finish(job, result, monotonic()))
+
+    def _execute(self, job: Job) -> Result:
+        """Runs on a pool's thread."""
+        engine, tenant, options = self._engine, self._tenant, self._options
+        match job:
+            case Match():
+                return engine.match(tenant, job.request)
+            case Prepare():
+                if job.previous and engine.is_current(job.previous):
+                    return job.previous
+                return engine.draft(tenant, job.request, job.heard)
+            case Refine():
+                return engine.refine(job.draft, job.budget_ms)
+            case Store():
+                return self._store(job)
+            case EndSession():
+                request = EndRequest(user_id=options.user_id, session_id=options.session_id)
+                engine.end_session(tenant, request)
+                return None
+
+    def _store(self, job: Store) -> bool:
+        options, turn = self._options, job.turn
+        if job.backdate is not None:
+            zone = ZoneInfo(options.timezone or self._engine.settings.timezone)
+            at = datetime.now(zone) - timedelta(seconds=monotonic() - job.backdate)
+            turn = turn.model_copy(update={"at": at})
+        request = TurnsRequest(
+            user_id=options.user_id,
+            session_id=options.session_id,
+            turns=[turn],
+            timezone=options.timezone,
+        )
+        (receipt,) = self._engine.remember(self._tenant, request)
+        return receipt.stored

@@ -1,0 +1,23 @@
+"""The threads on which the engine's blocking calls run, kept apart by how long they may take."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+
+class Pools:
+    """One set per server. Whatever fills one pool, the others keep moving."""
+
+    def __init__(self) -> None:
+        # More threads than cores, so that a user's cold load holds up no one else's recall.
+        self.recalls = ThreadPoolExecutor(8, "earmark-recall")
+        # The store takes writes one at a time. A few threads let their embedding overlap.
+        self.writes = ThreadPoolExecutor(4, "earmark-write")
+        # Loads, listings, graphs and health checks.
+        self.reads = ThreadPoolExecutor(8, "earmark-read")
+        # Reranking, and waiting for a session's learning. These threads mostly sleep or are shed.
+        self.waits = ThreadPoolExecutor(64, "earmark-wait")
+
+    def close(self) -> None:
+        """Finish the writes that were accepted, and drop the rest."""
+        for pool in (self.recalls, self.reads, self.waits):
+            pool.shutdown(wait=False, cancel_futures=True)
+        self.writes.shutdown()

@@ -1,0 +1,225 @@
+"""The turn machine: a connection's events and the time go in, actions come out."""
+
+from itertools import chain, count
+from typing import Literal
+
+from earmark import events
+from earmark.errors import EarmarkError, Invalid, TooLarge
+from earmark.live.actions import Action, EndSession, Job, Result, Store
+from earmark.live.searches import Searches
+from earmark.live.turn import LiveTurn, Pause, Words
+from earmark.live.writes import Writes
+
+# Hours of talk from a client that never commits and leaves it all to the close.
+MAX_OPEN_TURNS = 500
+# A late transcript trails its commit by seconds, and so by a few turns at most.
+MAX_PAST_TURNS = 200
+
+_NOT_TURN_FIELDS = {"type", "turn_id", "text", "request_id"}
+
+
+class TurnTracker:
+    """Decides when each stage runs. It does no I/O: the caller passes the time in, in seconds.
+
+    The caller carries out the actions that each method returns, reports every job back through
+    `finish`, and calls `tick` at `next_deadline`.
+    """
+
+    def __init__(self, options: events.StreamOptions) -> None:
+        self._options = options
+        self._searches = Searches(options)
+        self._writes = Writes(options)
+        self._open: dict[str, LiveTurn] = {}
+        self._past: dict[str, LiveTurn] = {}  # Committed or cancelled, oldest first.
+        self._timers: dict[LiveTurn, float] = {}
+        self._numbers = count()
+        self._store = True
+        self._phase: Literal["live", "draining", "ending", "done"] = "live"
+        self._end: events.End | None = None
+
+    @property
+    def next_deadline(self) -> float | None:
+        """When `tick` next has something to do."""
+        deadlines = (*self._timers.values(), self._searches.next_deadline)
+        return min((at for at in deadlines if at is not None), default=None)
+
+    @property
+    def backlog(self) -> int:
+        """How many answers are owed."""
+        return len(self._searches) + len(self._writes)
+
+    @property
+    def done(self) -> bool:
+        """Whether the stream is over, and all that it had to store is stored."""
+        return self._phase == "done"
+
+    def receive(self, event: events.ClientEvent, now: float) -> list[Action]:
+        """Take one event from the client."""
+        try:
+            self._apply(event, now)
+        except Invalid as error:
+            turn_id, request_id = (getattr(event, name, None) for name in ("turn_id", "request_id"))
+            return [events.Error.of(error, turn_id, request_id), *self.tick(now)]
+        return self.tick(now)
+
+    def finish(self, job: Job, result: Result | EarmarkError, now: float) -> list[Action]:
+        """Take a job's result, or the error that it failed with."""
+        answers: list[Action]
+        match job:
+            case Store():
+                turns = chain(self._open.values(), self._past.values())
+                answers = [self._writes.finish(result, turns, now)]
+            case EndSession():
+                assert self._end
+                self._phase = "done"
+                if isinstance(result, EarmarkError):
+                    return [events.Error.of(result, request_id=self._end.request_id)]
+                return [events.Ended(request_id=self._end.request_id)]
+            case _:
+                answers = self._searches.finish(job, result)
+        return answers + self.tick(now)
+
+    def close(self, now: float) -> list[Action]:
+        """The client has gone. Its writes still go through."""
+        self._searches.wind_down(answer=False)
+        if self._phase == "live":
+            self._drain()
+        return self.tick(now)
+
+    def tick(self, now: float) -> list[Action]:
+        """Do all that is due by now."""
+        for turn in [turn for turn, at in self._timers.items() if at <= now]:
+            turn.pause.fall_due()
+            self._schedule(turn, now)
+        actions = [*self._searches.advance(now), *self._writes.advance()]
+        if self._phase == "draining" and not self.backlog:
+            self._phase = "ending" if self._end else "done"
+            if self._end:
+                actions.append(EndSession())
+        return actions
+
+    def _apply(self, event: events.ClientEvent, now: float) -> None:
+        if self._phase != "live":
+            raise Invalid("the session has ended; connect again to go on")
+        match event:
+            case events.SpeechStart():
+                self._speech_start(event, now)
+            case events.Transcript():
+                self._transcript(event, now)
+            case events.SpeechStop():
+                turn = self._turn(event.turn_id, now)
+                silence_at = now - event.silence_ms / 1000
+                turn.pause.speech_stopped(silence_at, self._options.pause_ms / 1000)
+                self._schedule(turn, now)
+            case events.RecallNow():
+                until = now + event.deadline_ms / 1000
+                self._searches.ask(event.request_id, event.turn_id, event.text, until)
+            case events.Commit():
+                self._commit(event, now)
+            case events.Cancel():
+                self._cancel(event, now)
+            case events.Configure():
+                self._store = event.store
+                for turn in self._open.values():
+                    turn.withheld |= not event.store
+            case events.End():
+                self._end = event
+                self._searches.wind_down(answer=True)
+                self._drain()
+
+    def _speech_start(self, event: events.SpeechStart, now: float) -> None:
+        turn = self._turn(event.turn_id, now)
+        if turn.fields is None and turn.id in self._past:  # A cancelled turn, begun afresh.
+            self._reserve()
+            self._open[turn.id] = self._past.pop(turn.id)
+            turn.withheld |= not self._store
+        turn.speaker = event.speaker or turn.speaker
+        turn.pause.speech_started(now)
+        self._searches.hush(turn.id)
+        self._follow(turn, match=True)
+        self._schedule(turn, now)
+
+    def _transcript(self, event: events.Transcript, now: float) -> None:
+        turn = self._turn(event.turn_id, now)
+        turn.words.hear(event)
+        turn.withheld |= not self._store
+        turn.pause.heard(now, final=event.final)
+        if turn.fields is not None:
+            self._writes.add(turn)
+        self._follow(turn, match=True)
+        self._schedule(turn, now)
+
+    def _commit(self, event: events.Commit, now: float) -> None:
+        turn = self._turn(event.turn_id, now, opens=False)
+        if event.text is not None and event.text != turn.words.text:
+            turn.words.replace(event.text)
+            turn.withheld |= not self._store
+        named = {name: getattr(event, name) for name in event.model_fields_set - _NOT_TURN_FIELDS}
+        turn.fields = (turn.fields or {}) | {k: v for k, v in named.items() if v is not None}
+        turn.pause.committed()
+        if turn.pause.due_at is None:
+            self._timers.pop(turn, None)
+        self._writes.add(turn, event.request_id)
+        self._follow(turn, match=False)
+        self._retire(turn)
+
+    def _cancel(self, event: events.Cancel, now: float) -> None:
+        turn = self._turn(event.turn_id, now, opens=False)
+        if turn.fields is not None:
+            return
+        turn.words, turn.pause = Words(), Pause()
+        self._timers.pop(turn, None)
+        self._searches.hush(turn.id)
+        self._follow(turn, match=False)
+        # Remembered, so that its late transcript is not stored at the close as a new turn.
+        self._retire(turn)
+
+    def _drain(self) -> None:
+        self._phase = "draining"
+        self._timers.clear()
+        if not self._options.autocommit:
+            return
+        for turn in self._open.values():
+            if text := turn.words.final_text:
+                turn.words.replace(text)
+                self._writes.add(turn)
+
+    def _turn(self, turn_id: str, now: float, *, opens: bool = True) -> LiveTurn:
+        """Find a turn or begin it. With `opens=False` the caller retires it at once."""
+        if turn := self._open.get(turn_id) or self._past.get(turn_id):
+            return turn
+        if opens:
+            self._reserve()
+        turn = LiveTurn(turn_id, next(self._numbers), now, self._options.speaker)
+        turn.withheld = not self._store
+        self._open[turn_id] = turn
+        self._follow(turn, match=False)
+        return turn
+
+    def _reserve(self) -> None:
+        if len(self._open) >= MAX_OPEN_TURNS:
+            raise TooLarge(f"{MAX_OPEN_TURNS} turns are open, the limit; commit or cancel some")
+
+    def _retire(self, turn: LiveTurn) -> None:
+        self._open.pop(turn.id, None)
+        self._past[turn.id] = turn
+        if len(self._past) > MAX_PAST_TURNS:
+            oldest = self._past.pop(next(iter(self._past)))
+            self._timers.pop(oldest, None)
+            self._searches.forget(oldest.id)
+
+    def _follow(self, turn: LiveTurn, *, match: bool) -> None:
+        self._searches.follow(turn.id, turn.words.text, turn.speaker, match=match)
+
+    def _schedule(self, turn: LiveTurn, now: float) -> None:
+        """Set the turn's timer, or push if it is due."""
+        pause = turn.pause
+        if pause.due_at is None:
+            self._timers.pop(turn, None)
+        else:
+            self._timers[turn] = pause.due_at
+        if pause.due:
+            # With no word of when the silence began, the window opens now.
+            opened = now if pause.silence_at is None else pause.silence_at
+            until = opened + self._options.window_ms / 1000
+            self._searches.push(turn.id, until, pause.silence_at)
