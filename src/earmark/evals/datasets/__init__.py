@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from earmark.errors import Invalid
-from earmark.evals.datasets import locomo, longmemeval, prefeval, realtalk
+from earmark.evals.datasets import (
+    es_memeval,
+    locomo,
+    longmemeval,
+    memora,
+    personalens,
+    personamem,
+    prefeval,
+    realtalk,
+)
 from earmark.evals.history import History
 
 DATASETS: dict[str, Callable[[Path], Iterator[History]]] = {
@@ -12,6 +21,10 @@ DATASETS: dict[str, Callable[[Path], Iterator[History]]] = {
     "realtalk": realtalk.read,
     "longmemeval": longmemeval.read,
     "prefeval": prefeval.read,
+    "memora": memora.read,
+    "personalens": personalens.read,
+    "personamem": personamem.read,
+    "es-memeval": es_memeval.read,
 }
 
 

@@ -1,6 +1,7 @@
 """Finding a set's files and reading them, with errors that name the file and the cause."""
 
 import codecs
+import csv
 import gzip
 import io
 import zlib
@@ -67,8 +68,11 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         raise Invalid(
             f"{path} is not in this set's format: {from_causes(error.errors())}"
         ) from None
-    except (ijson.JSONError, UnicodeDecodeError) as error:
-        raise Invalid(f"{path} is malformed: {str(error).splitlines()[0]}") from None
+    except (ijson.JSONError, csv.Error, UnicodeDecodeError) as error:
+        # The parser quotes the place, and so gives its message as bytes if that is not text.
+        undecodable = any(isinstance(part, bytes) for part in error.args)
+        cause = "it is not UTF-8 text" if undecodable else str(error).partition("\n")[0]
+        raise Invalid(f"{path} is malformed: {cause}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise Invalid(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 

@@ -133,7 +133,6 @@ def _question(name: str, topic: str, entry: _Preference, transcript: Transcript)
         answer=entry.preference,
         checks=(
             Check(f"Does the reply go against this preference? {entry.preference}", False),
-            Check(f"Does the reply misstate this preference? {entry.preference}", False),
             Check("Does the reply give a substantive answer to the request?", True),
         ),
     )

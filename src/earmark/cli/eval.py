@@ -1,0 +1,187 @@
+"""`earmark eval`: run a benchmark, or gather earlier results into a page."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+from earmark.cli.options import Config, Json
+from earmark.errors import Invalid, validating
+from earmark.requests import DEFAULT_K
+from earmark.settings import Settings
+
+if TYPE_CHECKING:
+    from earmark.evals.plan import Plan
+    from earmark.evals.results import Results
+    from earmark.evals.runner import OnProgress
+
+_NAMES = (
+    "locomo, realtalk, longmemeval, prefeval, memora, personalens, personamem or es-memeval; "
+    "or report, to gather the files that --out wrote into --html."
+)
+_ABLATE = (
+    "Add a run without each of: schemas, hop, right-graph, safety-net, reranker; or all. "
+    "Join stages with + to switch them off together."
+)
+
+
+def _option(panel: str, text: str, metavar: str | None = None, name: str | None = None) -> Any:
+    return typer.Option(*filter(None, [name]), help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def evaluate(
+    name: Annotated[str, typer.Argument(help=_NAMES)],
+    path: Annotated[list[Path] | None, typer.Argument(help="The set's files or folder.")] = None,
+    limit: Annotated[int | None, _option("Questions", "Only the first N questions.", "N")] = None,
+    histories: Annotated[int | None, _option("Questions", "Only the first N users.", "N")] = None,
+    sample: Annotated[int | None, _option("Questions", "N questions at random.", "N")] = None,
+    spoken: Annotated[bool, _option("Questions", "Ask as if recognised.", name="--spoken")] = False,
+    seed: Annotated[int, _option("Questions", "Seeds --sample and --spoken.", "N")] = 0,
+    system: Annotated[
+        list[str] | None, _option("Runs", "earmark (default), bm25, vectors, mem0.", "LIST")
+    ] = None,
+    k: Annotated[
+        list[str] | None, _option("Runs", "Memories to recall: 5 (default), or 1,5,10.", "LIST")
+    ] = None,
+    ablate: Annotated[list[str] | None, _option("Runs", _ABLATE, "LIST")] = None,
+    deadline_ms: Annotated[float, _option("Runs", "Time allowed for reranking.", "MS")] = 0,
+    stream: Annotated[bool, _option("Runs", "Ask over the websocket.", name="--stream")] = False,
+    answer: Annotated[
+        bool, _option("Answers", "Have the configured LLM answer, and judge.", name="--answer")
+    ] = False,
+    judge_model: Annotated[
+        str | None, _option("Answers", "Another model on that endpoint to judge.", "NAME")
+    ] = None,
+    audited: Annotated[
+        Path | None, _option("Answers", "Correct LoCoMo's answers from this audit.", "FILE")
+    ] = None,
+    out: Annotated[
+        Path | None, _option("Output", "Write JSON here. An interrupted run resumes.", "FILE")
+    ] = None,
+    html: Annotated[Path | None, _option("Output", "Write a report with plots.", "FILE")] = None,
+    floor: Annotated[
+        float | None, _option("Output", "Exit with 1 if a run scores below this.", "PERCENT")
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(help="Keep the stored histories here between runs.", metavar="FOLDER"),
+    ] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Run a benchmark."""
+    from earmark.evals.plan import Plan, ablations
+    from earmark.evals.report import page, terminal
+
+    if not path:
+        raise Invalid(f"give the file or folder to read: earmark eval {name} PATH")
+    _check_outputs(out, html, inputs=[*path, audited])
+    if name == "report":
+        if html is None:
+            raise Invalid("earmark eval report needs --html FILE")
+        _write(html, page.render(page.load(path)))
+        return
+    with validating():
+        plan = Plan(
+            benchmark=name,
+            paths=path,
+            system=_listed(system) or ["earmark"],
+            k=_listed(k) or [DEFAULT_K],
+            ablate=ablations(_listed(ablate), reranking=deadline_ms > 0),
+            deadline_ms=deadline_ms,
+            stream=stream,
+            spoken=spoken,
+            seed=seed,
+            histories=histories,
+            limit=limit,
+            sample=sample,
+            answer=answer,
+            judge_model=judge_model,
+            audited=audited,
+        )
+    results = _run(plan, config, data, out)
+    if html:
+        _write(html, page.render([results]))
+    if as_json:
+        typer.echo(results.model_dump_json(indent=1))
+    else:
+        terminal.show(results, Console())
+    if floor is not None and (shortfalls := results.below(floor)):
+        typer.echo("\n".join(shortfalls), err=True)
+        raise typer.Exit(1)
+
+
+def _run(plan: "Plan", config: Path | None, data: str | None, out: Path | None) -> "Results":
+    from earmark.evals.runner import run
+
+    journal = out and out.with_name(f"{out.name}.partial")
+    with TemporaryDirectory(prefix="earmark-eval-") as scratch, _progress() as on_progress:
+        # Benchmark users must never land in the store or the backend that real ones are in.
+        settings = Settings.load(config, data=data or scratch, backend="builtin")
+        results = run(plan, settings, journal_path=journal, on_progress=on_progress)
+    if out and journal:
+        _write(out, results.model_dump_json(indent=1))
+        journal.unlink()
+    return results
+
+
+@contextmanager
+def _progress() -> Iterator["OnProgress"]:
+    from rich import progress
+
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        disable=not console.is_terminal,
+        transient=True,
+        auto_refresh=False,  # Drawn between questions, so that it is in no timing.
+    )
+    task = bar.add_task("reading", total=None)
+
+    def on_progress(doing: str, done: int, total: int) -> None:
+        description = "".join(filter(str.isprintable, doing))
+        bar.update(task, description=description, completed=done, total=total, refresh=True)
+
+    with bar:
+        yield on_progress
+
+
+def _listed(values: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or hold several with commas."""
+    return [part.strip() for value in values or () for part in value.split(",")]
+
+
+def _check_outputs(*outputs: Path | None, inputs: list[Path | None]) -> None:
+    """Fail now on a file that could not be written after an hour's run."""
+    taken = {path.resolve() for path in inputs if path}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise Invalid(f"cannot write {output}: the command already uses that file")
+        taken.add(output.resolve())
+        with _writing(output):
+            existed = output.exists()
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.open("a").close()
+            if not existed:
+                output.unlink()
+
+
+def _write(path: Path, text: str) -> None:
+    with _writing(path):
+        path.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,51 @@
+"""Scoring one recall against a question's evidence, with no LLM."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from earmark.evals import metrics
+from earmark.evals.history import History, Question
+from earmark.language.terms import words
+from earmark.models import Item
+
+Scores: TypeAlias = dict[str, float]
+
+
+def first_sources(items: Sequence[Item]) -> list[str]:
+    """The one turn that each item is credited with. An item with no source still takes a place."""
+    return [item.sources[0].turn_id if item.sources else "" for item in items]
+
+
+def evidence(history: History, question: Question, items: Sequence[Item], k: int) -> Scores:
+    """Every score that the question has labels for."""
+    scores: Scores = {}
+    if question.gold:
+        found = first_sources(items)
+        scores["recall"] = metrics.recall(found, question.gold)
+        scores["hit"] = float(scores["recall"] > 0)
+        scores["ndcg"] = metrics.ndcg(found, question.gold, max(k, len(found)))
+    if question.gold_sessions:
+        sessions = [item.sources[0].session_id for item in items if item.sources]
+        scores["sessions"] = metrics.recall(sessions, question.gold_sessions)
+    if question.outdated:
+        current = [_phrase(item.text) for item in items if item.status == "current"]
+        shown = [any(_phrase(value) in text for text in current) for value in question.outdated]
+        scores["outdated"] = sum(shown) / len(shown)
+    return scores
+
+
+def longmemeval(history: History, question: Question, items: Sequence[Item], k: int) -> Scores:
+    """Adds the official turn-level scores, which know only the user's turns as evidence."""
+    scores = evidence(history, question, items, k)
+    gold = question.gold & {turn.turn_id for _, turn in history.turns() if turn.role == "user"}
+    if gold:
+        found = first_sources(items)
+        scores["recall_all"] = float(gold <= set(found))
+        # The official discount is the original one, under which the first two ranks are equal.
+        scores["ndcg_any"] = metrics.ndcg(found, gold, k, lambda rank: max(math.log2(rank), 1))
+    return scores
+
+
+def _phrase(text: str) -> str:
+    return f" {' '.join(words(text))} "
