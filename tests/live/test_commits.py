@@ -96,7 +96,7 @@ def test_only_a_turn_that_was_overtaken_is_dated_back_and_never_past_an_earlier_
     call.wait(100)
     call.close()
     call.wait()
-    assert [job.backdate for job in call.started(Store)] == [None, None, pytest.approx(0.110)]
+    assert [job.backdate for job in call.started(Store)] == [None, None, pytest.approx(0.11, 1e-3)]
 
 
 def test_closing_stores_final_text_that_was_neither_committed_nor_cancelled(call):

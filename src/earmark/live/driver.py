@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import math
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
-from time import monotonic
+from time import monotonic, time
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
@@ -47,6 +47,7 @@ class Driver:
         self._tenant = tenant
         self._options = options
         self._tracker = TurnTracker(options)
+        self._epoch = time() - monotonic()
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._outbox: asyncio.Queue[str | None] = asyncio.Queue()
@@ -159,7 +160,7 @@ class Driver:
         options, turn = self._options, job.turn
         if job.backdate is not None:
             zone = ZoneInfo(options.timezone or self._engine.settings.timezone)
-            at = datetime.now(zone) - timedelta(seconds=monotonic() - job.backdate)
+            at = datetime.fromtimestamp(self._epoch + job.backdate, zone)
             turn = turn.model_copy(update={"at": at})
         request = TurnsRequest(
             user_id=options.user_id,

@@ -10,6 +10,9 @@ from earmark.live.actions import Action, Result, Store
 from earmark.live.turn import LiveTurn
 from earmark.models import Turn
 
+# Enough to keep two turns apart in a timestamp of microseconds.
+_APART_S = 2e-6
+
 
 @dataclass(frozen=True, slots=True)
 class _Write:
@@ -73,7 +76,7 @@ class Writes:
             # The store dated it now, so no turn that came after it may be dated back further.
             for turn in turns:
                 if turn.number > source.number:
-                    turn.heard_at = now
+                    turn.heard_at = now + (turn.number - source.number) * _APART_S
         source.stored = True
         self._newest = max(self._newest, source.number)
         return Committed(turn_id=source.id, stored=bool(result), request_id=write.request_id)

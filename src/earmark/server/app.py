@@ -1,0 +1,42 @@
+"""The ASGI application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+
+from earmark import __version__
+from earmark.engine import Engine
+from earmark.server import routes, stream
+from earmark.server.bodies import document
+from earmark.server.failures import handle_failures
+from earmark.server.service import Service
+
+
+def create_app(engine: Engine | Future[Engine]) -> FastAPI:
+    """Serve an engine, which stays the caller's to close.
+
+    Given a future, the app is alive at once and answers `unavailable` until the engine is there.
+    """
+    service = Service(engine)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await asyncio.to_thread(service.pools.close)
+
+    app = FastAPI(
+        title="Earmark",
+        summary="Streaming memory for duplex voice agents. The websocket is at /v1/stream.",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.service = service
+    app.include_router(routes.router)
+    app.include_router(stream.router)
+    handle_failures(app)
+    document(app)
+    return app

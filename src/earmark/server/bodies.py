@@ -1,0 +1,60 @@
+"""JSON in and out, straight between bytes and models.
+
+FastAPI would parse a body on the event loop whatever its size, by way of dictionaries, and check
+the answer again on its way out. Routes use these instead, and `takes` to keep `/docs` complete.
+"""
+
+from typing import Any, TypeVar
+
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+from starlette.requests import ClientDisconnect
+
+from earmark.errors import Invalid, TooLarge, validating
+from earmark.requests import EndRequest, RecallRequest, TurnsRequest
+from earmark.server.service import run_on, service_of
+
+# A full batch of turns at 32 kB each, which is some 5,000 words a turn.
+MAX_BODY_BYTES = 32 * 2**20
+# Up to here a body parses in less time than the trip to a thread takes.
+_INLINE_BYTES = 8 * 2**10
+_SCHEMA_REF = "#/components/schemas/{model}"
+_BODIES = (TurnsRequest, RecallRequest, EndRequest)
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+async def read(request: Request, model: type[_Model]) -> _Model:
+    """The request's body, validated."""
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise TooLarge(f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
+    except ClientDisconnect:
+        raise Invalid("the body was cut short") from None
+    with validating():
+        if len(body) <= _INLINE_BYTES:
+            return model.model_validate_json(body)
+        pool = service_of(request).pools.reads
+        return await run_on(pool, lambda: model.model_validate_json(body))
+
+
+def reply(model: BaseModel, status: int = 200) -> Response:
+    """The model as a response. Make a big one on a pool's thread."""
+    return Response(model.model_dump_json(), status, media_type="application/json")
+
+
+def takes(model: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads `model`, which must be among `_BODIES`."""
+    schema = {"$ref": _SCHEMA_REF.format(model=model.__name__)}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def document(app: FastAPI) -> None:
+    """Add the schemas that `takes` refers to. FastAPI keeps the result for `/openapi.json`."""
+    models = [(model, "validation") for model in _BODIES]
+    _, found = models_json_schema(models, ref_template=_SCHEMA_REF)  # type: ignore[arg-type]
+    app.openapi()["components"]["schemas"].update(found["$defs"])

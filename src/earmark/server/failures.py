@@ -1,0 +1,47 @@
+"""Gives every failure one shape, whoever raised it. On a websocket it refuses the handshake."""
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from earmark.errors import EarmarkError, Invalid, NotFound, from_causes
+from earmark.server.bodies import reply
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+def handle_failures(app: FastAPI) -> None:
+    for kind in (EarmarkError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(connection: HTTPConnection, failure: Exception) -> Response:
+    match failure:
+        case EarmarkError():
+            return _response(failure)
+        case RequestValidationError():
+            # The first part of a location only says "query".
+            causes = [{**cause, "loc": cause["loc"][1:]} for cause in failure.errors()]
+            return _response(from_causes(causes))
+        case HTTPException(status_code=NotFound.status):
+            return _response(NotFound("there is no such route; /docs lists them"))
+        case HTTPException():
+            response = _response(Invalid(failure.detail.lower()), failure.status_code)
+            response.headers.update(failure.headers or {})
+            return response
+        case _:  # Starlette raises it again once this is sent, and uvicorn logs it.
+            return _response(EarmarkError("the server failed; its log has the cause"))
+
+
+def _response(error: EarmarkError, status: int | None = None) -> Response:
+    detail = ErrorDetail(code=error.code, message=str(error))
+    return reply(ErrorBody(error=detail), status or error.status)

@@ -1,0 +1,52 @@
+"""The serving process: listen at once, load behind `/readyz`, and drain on a signal."""
+
+import gc
+import logging
+import signal
+import sys
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Thread
+
+import uvicorn
+
+from earmark.engine import Engine
+from earmark.server.app import create_app
+from earmark.server.listen import listen, server_for, url_of
+from earmark.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGINT or SIGTERM. If the engine cannot start, stop and raise why."""
+    # A recall takes the GIL back after each call into ONNX, FAISS or SQLite. While the worker
+    # is busy, each of those waits a whole switch interval, which by default is 5 ms.
+    sys.setswitchinterval(0.001)
+    # Having drained, uvicorn raises the signal again. SIGTERM must not skip the closing below.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    engine: Future[Engine] = Future()
+    server = server_for(create_app(engine))
+    with listen(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
+        logger.info("Listening on %s; loading the models", url_of(listener))
+        # A daemon, so that Ctrl+C need not wait for a download.
+        Thread(target=_load, args=(settings, engine, server), daemon=True).start()
+        server.run([listener])
+    if engine.done():
+        engine.result().close()
+
+
+def _load(settings: Settings, engine: Future[Engine], server: uvicorn.Server) -> None:
+    try:
+        loaded = Engine(settings)
+    except Exception as error:  # noqa: BLE001 - `serve` raises it on the main thread.
+        engine.set_exception(error)
+        server.should_exit = True
+        return
+    # What is loaded by now lives for ever. Left in the collector's sight, it would be walked by
+    # every full collection, in the middle of somebody's pause.
+    gc.collect()
+    gc.freeze()
+    engine.set_result(loaded)
+    logger.info("Ready")
