@@ -1,0 +1,147 @@
+"""`Memory`'s verbs, awaited, against a server."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import httpx
+from pydantic import BaseModel
+
+from earmark.client.refusals import refusal
+from earmark.client.stream import Stream
+from earmark.errors import Invalid, Unavailable, validating
+from earmark.events import StreamOptions
+from earmark.fields import MAX_PAGE
+from earmark.models import Graphs, Item, ItemPage, Kind, Recall, Status, Turn
+from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest, UserRequest
+
+_CONNECT_TIMEOUT_S = 10
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class Client:
+    """A connection to an Earmark server. Use it with `async with`, or call `close`.
+
+    Failures are `EarmarkError`s, and a server out of reach is `Unavailable`. Only connecting has
+    a time limit, since learning may take long: put `asyncio.timeout` around what must not.
+    """
+
+    def __init__(self, url: str = "http://127.0.0.1:8765", api_key: str | None = None) -> None:
+        self._url = _base_url(url)
+        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        # A proxy named in the environment cannot reach this machine's loopback.
+        self._proxied = self._url.host not in _LOOPBACK
+        self._http = httpx.AsyncClient(
+            base_url=self._url,
+            headers=self._headers,
+            timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S),
+            trust_env=self._proxied,
+        )
+
+    async def remember(
+        self,
+        user_id: str,
+        turns: Iterable[Turn | Mapping[str, Any]],
+        *,
+        session_id: str,
+        timezone: str | None = None,
+    ) -> list[str]:
+        """Store turns, all or none, and return their ids once they are durable."""
+        with validating():
+            request = TurnsRequest(
+                user_id=user_id, session_id=session_id, turns=list(turns), timezone=timezone
+            )
+        turn_ids: list[str] = (await self._post("v1/turns", request)).json()["turn_ids"]
+        return turn_ids
+
+    async def recall(self, user_id: str, text: str | None = None, **options: Any) -> Recall:
+        """Recall what bears on `text`, or give the opening brief without it.
+
+        The options are `session_id`, `speaker`, `timezone`, `k`, `max_tokens`, `now`, `as_of`
+        and `deadline_ms`.
+        """
+        with validating():
+            request = RecallRequest(user_id=user_id, text=text, **options)
+        return Recall.model_validate_json((await self._post("v1/recall", request)).content)
+
+    async def end_session(self, user_id: str, session_id: str, *, wait: bool = True) -> None:
+        """End a session and, with `wait`, return when all learning from it is done."""
+        with validating():
+            request = EndRequest(user_id=user_id, session_id=session_id, wait=wait)
+        await self._post("v1/sessions/end", request)
+
+    async def items(
+        self,
+        user_id: str,
+        *,
+        kind: Kind | None = None,
+        status: Status | None = None,
+        session_id: str | None = None,
+    ) -> list[Item]:
+        """All of a user's items, oldest first."""
+        with validating():
+            request = ItemsRequest(
+                user_id=user_id, kind=kind, status=status, session_id=session_id, limit=MAX_PAGE
+            )
+        items: list[Item] = []
+        while True:
+            page = ItemPage.model_validate_json((await self._get("v1/items", request)).content)
+            items += page.items
+            if page.cursor is None:
+                return items
+            request = request.model_copy(update={"cursor": page.cursor})
+
+    async def graph(self, user_id: str) -> Graphs:
+        """Both of a user's graphs."""
+        with validating():
+            request = UserRequest(user_id=user_id)
+        return Graphs.model_validate_json((await self._get("v1/graph", request)).content)
+
+    def stream(self, user_id: str, session_id: str, **options: Any) -> Stream:
+        """A live stream, which connects on `async with`. The options are `StreamOptions`."""
+        with validating():
+            query = StreamOptions(user_id=user_id, session_id=session_id, **options)
+        scheme = "wss" if self._url.scheme == "https" else "ws"
+        url = self._url.join("v1/stream").copy_with(scheme=scheme, params=_parameters(query))
+        return Stream(str(url), self._headers, proxied=self._proxied)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _get(self, path: str, query: BaseModel) -> httpx.Response:
+        return await self._send("GET", path, params=_parameters(query))
+
+    async def _post(self, path: str, body: BaseModel) -> httpx.Response:
+        # Defaults are left out, so that an older server is not sent fields that it would refuse.
+        content = body.model_dump_json(exclude_defaults=True)
+        headers = {"Content-Type": "application/json"}
+        return await self._send("POST", path, content=content, headers=headers)
+
+    async def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        try:
+            response = await self._http.request(method, path, **request)
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            raise Unavailable(f"cannot reach {self._url.netloc.decode()}: {cause}") from error
+        if not response.is_success:
+            raise refusal(response.status_code, response.content)
+        return response
+
+
+def _base_url(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url.rstrip("/") + "/")
+    except httpx.InvalidURL as error:
+        raise Invalid(f"url: {error}") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise Invalid("url: must look like http://127.0.0.1:8765")
+    return parsed
+
+
+def _parameters(query: BaseModel) -> dict[str, Any]:
+    return query.model_dump(mode="json", exclude_defaults=True)
