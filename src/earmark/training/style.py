@@ -17,7 +17,7 @@ from earmark.training.heads import fit_head
 _SLOT = re.compile(r"\{(\w+)\}")
 _DRAWS_PER_SLOT = 7  # Enough to show a frame with varied fillings; more only slows the fit.
 _BUCKETS = 16_384
-_PENALTY = 0.02
+_PENALTY = 0.1
 
 
 def examples() -> Iterator[tuple[str, str]]:
@@ -29,6 +29,9 @@ def examples() -> Iterator[tuple[str, str]]:
             chance = random.Random(frame)
             for _ in range(max(1, _DRAWS_PER_SLOT * frame.count("{"))):
                 yield _fill(frame, slots, chance), label
+            # Both labels get stray words, so that an unknown word alone decides nothing.
+            for _ in range(1 + frame.count("{")):
+                yield _fill(chance.choice(slots["noisy"]).replace("*", frame), slots, chance), label
 
 
 def _items(listed: str) -> list[str]:

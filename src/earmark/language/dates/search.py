@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date
+from itertools import islice
 
 from earmark.language.dates.expressions import FOUR_DIGITS, JOINER, RULES, TRIGGERS, Reading, Rule
 from earmark.language.dates.modifiers import OPENER, joined_range, modified
@@ -28,6 +29,7 @@ _VAGUE_TRIGGERS = frozenset(
     f"{DATA['vague_triggers']} {' '.join(UNITS)} {'s '.join(UNITS)}s".encode().split()
 )
 _CLOCK = re.compile(r"[0-9](?: ?[apAP]\.?[mM]|:[0-5][0-9])\b")
+_MAX_MATCHES = 200  # Per rule, so that a text made of dates cannot stall a recall.
 _ANY_DAY = date(2000, 1, 1)
 _DIGITS = re.compile(r"[0-9][0-9][0-9][0-9]")
 
@@ -38,7 +40,7 @@ def _expressions(
     """Every match of the rules, in order. Of two that overlap, the first and longest stays."""
     found = []
     for rule in rules:
-        for match in rule.pattern.finditer(folded):
+        for match in islice(rule.pattern.finditer(folded), _MAX_MATCHES):
             read = Reading(match, text, anchor, tense)
             with suppress(ValueError, OverflowError):  # 31 February, 9999 years ago.
                 if days := rule.resolve(read):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from earmark.language.style.cues import Cue, find_cues, may_hold_cue
-from earmark.language.style.lexicon import AXES, KNOWN, LASTING, WORDS
+from earmark.language.style.lexicon import AXES, KNOWN, LASTING, PLAIN_ORDERS, WORDS
 from earmark.language.terms import words as split_words
 
 # Requests open or close a turn, so the middle of a very long one is not read.
@@ -21,6 +21,8 @@ _JOINS = frozenset({_PAUSE_MARK, "and", "but", "so", "then", "because", "cause",
 _MODALS = frozenset({"can", "could", "would", "will"})
 _FINITE = WORDS["auxiliaries"] | {"i", "im", "ive", "its", "thats", "youre", "theres"}
 _SELF_STANDING = frozenset({"i", "im", "ive", "youre", "youll", "its", "thats", "whats", "theres"})
+_AFTER_YOU = _FINITE | {"talk", "speak", "need", "sound"}
+_BEFORE_SO = _FINITE | {"not", "being", "going"}
 _FRAMES = frozenset({"be", "being", "more", "less", "too", "up", "down", "act", "stop", "dont"})
 
 
@@ -37,22 +39,43 @@ class Clause:
         """Where the words stand that requests are not made of."""
         spans = [*self.cues, *LASTING.find(self.words)]
         covered = {index for span in spans for index in range(span[0], span[1])}
-        return [i for i, word in enumerate(self.words) if word not in KNOWN and i not in covered]
+        return [
+            i
+            for i, word in enumerate(self.words)
+            if not (word in KNOWN or word.endswith("ly") or i in covered)
+        ]
+
+    @property
+    def is_about_self(self) -> bool:
+        """Whether the speaker is the one who would do it: "I want to read faster"."""
+        lead = self.words[: self.cues[0].start]
+        subjects = [i for i, word in enumerate(lead) if word in ("i", "im", "ive", "id", "ill")]
+        if not subjects or self.cues[0].kind == "symptom":
+            return False
+        since = set(lead[subjects[-1] :])
+        acts = not since.isdisjoint({"to", "speak", "talk", "sound", "read", "speaking", "talking"})
+        return acts and since.isdisjoint(
+            WORDS["you"] | WORDS["perceiving"] | {"it", "be", "call", "said"}
+        )
 
     @property
     def is_candidate(self) -> bool:
         """Whether it could be a request at all."""
-        if not self.cues or len(self.words) > _MAX_CLAUSE_WORDS:
+        if not self.cues or len(self.words) > _MAX_CLAUSE_WORDS or self.is_about_self:
             return False
         if not WORDS["speech"].isdisjoint(self.words) or not AXES.keys().isdisjoint(self.words):
             return True
         if all(cue.key == "emotion" for cue in self.cues):
             # Feelings are most of all talk, so they need the shape of an order as well.
-            ordered = not _FRAMES.isdisjoint(self.words) or self.words[0] in WORDS["orders"]
+            ordered = (
+                not _FRAMES.isdisjoint(self.words)
+                or self.words[0] in WORDS["orders"]
+                or self.words[0] in ("youre", "can", "could")
+            )
             mine = not WORDS["self"].isdisjoint(self.words) and WORDS["you"].isdisjoint(self.words)
             if mine or not (ordered or "some" in self.words or "please" in self.words):
                 return False
-        return len(self.foreign) <= _MAX_FOREIGN
+        return len(self.foreign) <= _MAX_FOREIGN + (self.words[0] in _MODALS)
 
 
 def find_clauses(text: str) -> list[Clause]:
@@ -78,7 +101,9 @@ def _with_pauses(sentence: str) -> list[str]:
     words: list[str] = []
     for piece in _PAUSE.split(sentence):
         for word in [*_spoken(piece), _PAUSE_MARK]:
-            if not words or word != words[-1]:  # A stammer: "can can you".
+            if word == "and" and words[-1:] == ["nice"]:  # "Nice and slow" is "slow".
+                words.pop()
+            elif not words or word != words[-1]:  # A stammer: "can can you".
                 words.append(word)
     return words
 
@@ -89,40 +114,44 @@ def _cut(words: Sequence[str]) -> Iterator[list[str]]:
         if clause and _begins_clause(clause[-_MAX_CLAUSE_WORDS:], words[index : index + 5]):
             yield clause
             clause = []
-        if word != _PAUSE_MARK and (clause or not _is_opener(words[index : index + 2])):
+        if word != _PAUSE_MARK and (clause or not _is_opener(words[index : index + 4])):
             clause.append(word)
     if clause:
         yield clause
 
 
 def _is_opener(ahead: Sequence[str]) -> bool:
-    return ahead[0] in WORDS["openers"] or ahead[0] in _JOINS or list(ahead) == ["no", _PAUSE_MARK]
+    if ahead[0] == "so":
+        return WORDS["adjectives"].isdisjoint(ahead[1:2]) or _is_plain_order(ahead[1:])
+    return (
+        ahead[0] in WORDS["openers"] or ahead[0] in _JOINS or list(ahead[:2]) == ["no", _PAUSE_MARK]
+    )
 
 
 def _begins_clause(clause: Sequence[str], ahead: Sequence[str]) -> bool:
+    """Whether a new clause starts at the first word of `ahead`."""
     word, following = ahead[0], [word for word in ahead[1:] if word != _PAUSE_MARK]
     if not following or _is_reporting(clause):
         return False
+    if len(clause) == 1 and clause[0].startswith(("shh", "shush")):
+        return True
     if word in _JOINS:
         return _begins_after_join(clause, word, following)
     if word in _MODALS and following[0] in ("you", "u", "we"):
-        return clause[-1] not in ("how", "why", "what", "where", "when")
-    if clause[-1] in WORDS["auxiliaries"]:
+        return clause[-1] not in ("why", "where", "when") and "how" not in clause[-2:]
+    if _is_unfinished(clause):
         return False
-    bound = clause[-1] in WORDS["binders"] and not _ends_with_object(clause)
     if word == "please":
-        return not bound and following[0] in WORDS["orders"]
-    if word in _SELF_STANDING or (word == "you" and following[0] in _FINITE | {"talk", "speak"}):
-        return not bound or clause[-1] == "please"
-    if word in WORDS["plain_orders"] or (word == "no" and following[0] == "need"):
-        # Only after a whole clause: "my kids talk fast" is one.
-        whole = not _FINITE.isdisjoint(clause) or clause[0] in WORDS["orders"]
-        plural = clause[-1].endswith("s") and not clause[-1].endswith(("ss", "this", "notes"))
-        caused = not WORDS["causing"].isdisjoint(clause[-4:-1])
-        return whole and not (bound or plural or caused or clause[-1] in WORDS["orders"])
-    if word in ("the", "my", "this", "what", "how", "where"):
-        closed = any(cue.end == len(clause) for cue in find_cues(clause))
-        return (closed or clause[-1] in ("please", "bit")) and not _FINITE.isdisjoint(following)
+        return following[0] in WORDS["orders"]
+    if word in _SELF_STANDING or (word == "you" and following[0] in _AFTER_YOU):
+        return True
+    if _is_plain_order([word, *following]):
+        return _is_whole(clause)
+    has_verb = any(later in _FINITE or later.endswith("ing") for later in following)
+    if word in ("the", "my", "this", "what", "how", "where") and has_verb:
+        return clause[-1] in ("bit", "please") or any(
+            cue.end == len(clause) and cue.kind == "manner" for cue in find_cues(clause)
+        )
     return False
 
 
@@ -132,14 +161,49 @@ def _begins_after_join(clause: Sequence[str], join: str, following: Sequence[str
         return True
     if join == "and" and _is_narrative(clause):
         return "please" in following  # "I should relax and slow down" has one subject.
-    if join == "so" and head not in WORDS["plain_orders"] - {"slow"} and len(following) < 2:
-        return False  # "Not so slow".
-    if join == "so" and clause[-1] in WORDS["speech"] | _FINITE | {"not", "be", "being", "going"}:
+    if head in WORDS["doubtful_orders"] and join != _PAUSE_MARK:
+        return _is_plain_order(following[following.index(head) :])  # Not "so slow".
+    if join == "so" and (clause[-1] in WORDS["speech"] or clause[-1] in _BEFORE_SO):
         return False
-    if head in WORDS["orders"] or head in ("no", "not", "from", "too", "could", "if", "lets"):
+    if head in WORDS["orders"] or head in WORDS["fragments"]:
         return True
     # "The line is bad, louder please", but not "I like it fast, loud and heavy".
-    return join != "and" and not find_cues(clause) and (head.endswith("er") or head == "a")
+    return join != "and" and (head.endswith("er") or head == "a") and not find_cues(clause)
+
+
+def _is_unfinished(clause: Sequence[str]) -> bool:
+    """Whether the last word needs more: "I want to", "if you"."""
+    last = clause[-1]
+    if last == "please":
+        return not find_cues(clause)
+    if (
+        last in ("you", "me", "it", "that")
+        and len(clause) > 1
+        and clause[-2] in WORDS["objects_of"]
+    ):
+        return False
+    return last in WORDS["binders"] or last in WORDS["auxiliaries"]
+
+
+def _is_whole(clause: Sequence[str]) -> bool:
+    """Whether a verb after these words is an order. In "my kids talk fast" it is not."""
+    last = clause[-1]
+    if _ends_with_cue(clause):
+        return True
+    if last in WORDS["orders"] or not WORDS["causing"].isdisjoint(clause[-4:-1]):
+        return False
+    plural = last.endswith("s") and not last.endswith(("ss", "is", "us"))
+    if plural and clause[0] not in ("im", "its", "youre"):
+        return False
+    return not _FINITE.isdisjoint(clause) or clause[0] in WORDS["orders"] or last.endswith("ing")
+
+
+def _ends_with_cue(clause: Sequence[str]) -> bool:
+    return any(cue.end == len(clause) for cue in find_cues(clause))
+
+
+def _is_plain_order(words: Sequence[str]) -> bool:
+    return any(start == 0 for start, _, _ in PLAIN_ORDERS.find(words))
 
 
 def _is_narrative(clause: Sequence[str]) -> bool:
@@ -156,14 +220,3 @@ def _is_reporting(clause: Sequence[str]) -> bool:
         clause[-2] if clause[-1] in ("me", "us", "him", "her") and len(clause) > 1 else clause[-1]
     )
     return last in WORDS["reporting"] or list(clause[-2:]) == ["was", "like"]
-
-
-def _ends_with_object(clause: Sequence[str]) -> bool:
-    return (
-        len(clause) > 1
-        and clause[-1] in ("you", "me", "it", "that")
-        and (
-            clause[-2]
-            in ("hear", "follow", "understand", "for", "with", "catch", "thank", "hearing")
-        )
-    )

@@ -9,7 +9,7 @@ NORMAL = "normal"
 EVERY_KEY = "all"
 KEYS = ("speed", "volume", "emotion", "accent")
 
-Kind = Literal["manner", "symptom", "axis"]
+Kind = Literal["manner", "symptom", "axis", "idiom"]
 
 
 class Cue(NamedTuple):
@@ -29,6 +29,7 @@ def _lists() -> Iterator[tuple[tuple[str, str, Kind], str]]:
         for key, values in DATA[table].items():
             for value, listed in values.items():
                 yield (key, value, kind), listed
+    yield ("", "", "idiom"), DATA["idioms"]
     aliases = DATA["accents"]["aliases"]
     for name in {*LANGUAGES, *DATA["accents"]["regions"].split(), *aliases}:
         yield ("accent", name, "manner"), f"{name}, {aliases.get(name, name)}"
@@ -48,6 +49,9 @@ def may_hold_cue(words: Sequence[str]) -> bool:
 def find_cues(words: Sequence[str]) -> list[Cue]:
     """The cues of one clause, in order."""
     cues = [Cue(start, end, *meaning) for start, end, meaning in _PHRASES.find(words)]
+    accent_ends = {cue.end for cue in cues if cue.key == "accent"}
+    # The "English" of "Indian English" is the language.
+    cues = [cue for cue in cues if not (cue.key == "accent" and cue.start in accent_ends)]
     cues = [cue for cue in cues if _is_about_speech(cue, words)]
     taken = {index for cue in cues for index in range(cue.start, cue.end)}
     named = {cue.key for cue in cues}
@@ -63,6 +67,8 @@ def find_cues(words: Sequence[str]) -> list[Cue]:
 def _is_about_speech(cue: Cue, words: Sequence[str]) -> bool:
     before = words[max(0, cue.start - 2) : cue.start]
     after = words[cue.end] if cue.end < len(words) else ""
+    if cue.kind == "idiom":
+        return False
     if cue.key == "accent":
         if any(AXES.get(word) == "accent" for word in words):
             return True
@@ -83,9 +89,13 @@ def _axis(words: Sequence[str], index: int, others: bool) -> Cue | None:
     if word != "voice" and not WORDS["normal"].isdisjoint([*near, *words[index:]]):
         return Cue(index, index + 1, key, NORMAL, "axis")
     if key in _ENDS:
-        # A particle after the noun outweighs the verb: "pick the pace down".
-        for other in [*words[index + 1 : index + 1 + _REACH + 1], *before[::-1]]:
-            if word == "voice" and (other in ("more", "less", "cut") or "your" not in words):
+        if word != "voice" and "back" in before and "to" in before:
+            return Cue(index, index + 1, key, NORMAL, "axis")
+        # A particle after the noun outweighs the verb, and the last outweighs "back".
+        for other in [*words[index + 1 : index + 2 + _REACH][::-1], *before[::-1]]:
+            if word == "voice" and (
+                other in ("more", "less", "cut", "back") or ("your" not in words and index > 0)
+            ):
                 continue
             if other in WORDS["more"] | WORDS["less"] and not (word == "voice" and others):
                 return Cue(index, index + 1, key, _ENDS[key][other in WORDS["more"]], "axis")
@@ -103,6 +113,8 @@ def _usual(words: Sequence[str], cues: Sequence[Cue]) -> Cue | None:
         before = words[max(0, index - 4) : index]
         if "than" in before:
             continue
+        if word in WORDS["own"] and before[-1:] == ["your"] and "voice" in words[index:]:
+            return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
         if word in WORDS["normal"] and not (cues and word in ("usually", "standard", "natural")):
             return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
         if word in WORDS["earlier"] and not cues and not WORDS["comparing"].isdisjoint(before):

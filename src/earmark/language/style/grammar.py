@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 from earmark.language.style.clauses import Clause
 from earmark.language.style.cues import EVERY_KEY, KEYS, NORMAL, Cue
-from earmark.language.style.lexicon import LASTING, POLITE, WORDS
+from earmark.language.style.lexicon import KNOWN, LASTING, POLITE, WORDS
 
 _OPPOSITE = {"slow": "fast", "fast": "slow", "quiet": "loud", "loud": "quiet", "neutral": "happy"}
 # What people ask for as a help, so that "stop whispering" calls it off and wants no shouting.
 _ALLOWANCES = frozenset({"slow", "quiet"})
+_PLEASANT = frozenset({"happy", "excited", "affectionate", "relieved", "surprised"})
 _ASKING = frozenset(
     {"can", "could", "should", "must", "to", "want", "need", "like", "prefer", "rather", "if"}
     | {"wish", "would", "will", "mind", "keep", "better", "about", "may", "love", "please", "id"}
 )
-_STATES = frozenset({"youre", "thats", "its", "is", "are", "was", "were", "why"})
+_STATES = frozenset({"youre", "youve", "thats", "its", "is", "are", "was", "were", "why"})
+_AFTER_AN_ANSWER = WORDS["orders"] | WORDS["subjects"] | {"a", "can", "could", "just", "please"}
 _TURNING_DOWN = frozenset({"down", "back"})
 
 
@@ -54,9 +56,8 @@ def _value(cue: Cue, words: Sequence[str], lead: Sequence[str]) -> tuple[str, bo
     after = words[cue.end : cue.end + 3]
     if cue.kind == "symptom":
         return cue.value, False
-    negations = WORDS["negations"] - (WORDS["less"] if cue.kind == "axis" and cue.value else set())
-    denied = not negations.isdisjoint(lead[1:] if lead[:1] == ["no"] and _is_order(lead) else lead)
-    if cue.value == NORMAL:
+    denied = _is_denied(cue, lead)
+    if cue.value == NORMAL or "forget" in lead:
         return NORMAL, True
     if not cue.value:
         gone = denied or "off" in after or not _TURNING_DOWN.isdisjoint(lead)
@@ -70,50 +71,72 @@ def _value(cue: Cue, words: Sequence[str], lead: Sequence[str]) -> tuple[str, bo
         excess = True  # "Tone down the enthusiasm".
     if not (denied or excess or _is_complaint(cue, words)):
         return cue.value, True
-    if denied and not excess and _STATES & set(lead) and "not" in lead:
+    if denied and not excess and _STATES & set(lead) and "not" in lead and "to" not in lead:
         return cue.value, False  # "You're not very loud".
-    ended = denied and not WORDS["ended"].isdisjoint(words) and "for" not in words[-2:]
+    ended = denied and not WORDS["ended"].isdisjoint(words) and not any(LASTING.find(words))
     graded = excess or not denied or not (WORDS["degree"] | {"less"}).isdisjoint(lead[-2:])
     if cue.key == "accent" or (ended and (not graded or "now" not in words)):
         return NORMAL, False
     if cue.key == "emotion":
+        if cue.value in _PLEASANT and not (denied or excess):
+            return "", False  # "You sound so cheerful" is no complaint.
         return (_OPPOSITE.get(cue.value, "neutral") if graded else NORMAL), False
-    if (
-        cue.value in _ALLOWANCES
-        and not graded
-        and not words[cue.start].startswith(("mumbl", "mutter", "drag", "dawdl"))
-    ):
+    if cue.value in _ALLOWANCES and not graded and words[cue.start] not in WORDS["faults"]:
         return NORMAL, False
     return _OPPOSITE[cue.value], False
 
 
-def _is_order(lead: Sequence[str]) -> bool:
-    """Whether an opening "no" is only an answer: "no speak slower"."""
-    return len(lead) == 1 or lead[1] in WORDS["orders"] | WORDS["subjects"] | {"a"}
+def _is_denied(cue: Cue, lead: Sequence[str]) -> bool:
+    """Whether a negation among the words before a cue reaches it."""
+    negations = WORDS["negations"] - (WORDS["less"] if cue.kind == "axis" and cue.value else set())
+    graded = bool(lead) and lead[-1] in WORDS["degree"] - {"that"}
+    for index in reversed(range(len(lead))):
+        word, following = lead[index], lead[index + 1 : index + 2]
+        if word == "no" and index == 0 and set(following) <= _AFTER_AN_ANSWER:
+            return not following and (
+                cue.key == "accent" or cue.kind == "axis"
+            )  # Not "no speak slower".
+        if word in negations or (word in WORDS["you_negations"] and "you" in lead[:index][-1:]):
+            return True
+        if not graded and (word in WORDS["perceiving"] or word not in KNOWN) and "rid" not in lead:
+            return False
+    return False
 
 
 def _is_complaint(cue: Cue, words: Sequence[str]) -> bool:
     """Whether the clause says how the agent does speak, rather than how it should."""
     before = words[: cue.start]
-    if list(before[-2:]) in (["you", "keep"], ["have", "to"], ["need", "to"]) or before[:1] == [
-        "must"
-    ]:
-        if words[0] in ("do", "why", "must") or before[-1] == "keep":
-            return words[0] not in ("can", "could", "would", "will", "if")
-    if (
-        words[0] in ("do", "why", "must")
-        and words[1:2] == ["you"]
-        and not {"think", "mind"} & set(before)
+    if not before or _is_pretence(before):
+        return False
+    if before[0] in ("do", "why", "must"):  # "Do you have to shout?"
+        return {"think", "mind"}.isdisjoint(before)
+    if (before[0] == "you" and before[-1] == "keep") or not {"seem", "necessary"}.isdisjoint(
+        before
     ):
         return True
-    if words[0] == "why":
+    word = words[cue.start]
+    if (
+        word in WORDS["adjectives"]
+        and cue.end - cue.start == 1
+        and WORDS["hedges"].issuperset(before)
+    ):
         return True
-    comparative = words[cue.start].endswith("er") and words[cue.start] not in ("whisper", "hyper")
-    if comparative or "more" in before[-1:] or not _ASKING.isdisjoint(set(before) - {"like"}):
+    comparative = before[-1] == "more" or (
+        word.endswith("er") and word not in WORDS["not_comparative"]
+    )
+    if comparative and {"youre", "are"}.isdisjoint(before):
         return False
-    if "like" in before and not {"sound", "youre"} & set(before):
+    likens = not {"sound", "sounds", "feels", "youre"}.isdisjoint(before) or before[0] == "you"
+    if not (_ASKING - {"like"} if likens else _ASKING).isdisjoint(before):
         return False
-    return not _STATES.isdisjoint(before) or (words[0] in ("you", "your") and cue.start > 0)
+    return before[0] in ("you", "your") or not _STATES.isdisjoint(before)
+
+
+def _is_pretence(before: Sequence[str]) -> bool:
+    """Whether "you are" hands out a role: "say it like you're sad", "you are someone who"."""
+    if not {"who", "pretend", "imagine", "assistant"}.isdisjoint(before):
+        return True
+    return before[0] in WORDS["orders"] and "you" not in before[:2]
 
 
 def is_lasting(clauses: Sequence[Clause], requests: Sequence[Clause]) -> bool:
@@ -139,4 +162,4 @@ def _says_always(clause: Clause) -> bool:
     if not clause.cues:
         return WORDS["self"].isdisjoint(words)
     # "You always talk too fast" tells of the past.
-    return words[0] not in ("you", "youre", "why") or not _is_complaint(clause.cues[0], words)
+    return not _is_complaint(clause.cues[0], words)

@@ -49,4 +49,5 @@ def _expand(listed: str) -> Iterator[tuple[str, ...]]:
 
 
 LASTING = Phrases({True: DATA["lasting"], False: DATA["passing"]})
+PLAIN_ORDERS = Phrases({True: DATA["plain_orders"]})
 POLITE = Phrases({True: DATA["polite"]})

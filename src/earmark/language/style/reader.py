@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import compress, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,21 @@ import numpy as np
 from earmark.language.embedder import Embedder, Vectors, load_embedder
 from earmark.language.heads import Head
 from earmark.language.style.clauses import Clause, find_clauses
+from earmark.language.style.cues import NORMAL, Cue
 from earmark.language.style.grammar import is_lasting, wanted
 from earmark.language.style.lexicon import LASTING, WORDS
 from earmark.records import StyleRequest
 
 HEAD_FILE = "head.npz"
-REQUEST = "request"
+_REQUEST = "request"
+# Chosen on model-written probes, where a new wording is more often missed than mistaken.
+_THRESHOLD = 0.4
 
 _MAX_CANDIDATES = 8  # Bounds the model's work on one turn. The last are kept: the newer wins.
 _CLASSES = ("you", "self", "others", "past", "speech")
-_FOREIGN_COUNTS = 4
+_FOREIGN_COUNTS = 3
 # Keeps a flag near the size of one n-gram, so that the fit does not lean on the flags alone.
-_FLAG = 0.3
+_FLAG = 0.5
 
 
 class StyleReader:
@@ -36,12 +40,9 @@ class StyleReader:
         candidates = [clause for clause in clauses if clause.is_candidate][-_MAX_CANDIDATES:]
         if not candidates:
             return None
-        verdicts = self._head.predict(*features(candidates, self._embedder))
-        requests = [
-            clause
-            for clause, (label, _) in zip(candidates, verdicts, strict=True)
-            if label == REQUEST
-        ]
+        shares = self._head.probabilities(*features(candidates, self._embedder))
+        asks = shares[:, self._head.labels.index(_REQUEST)] >= _THRESHOLD
+        requests = list(compress(candidates, asks))
         values = wanted(requests)
         return StyleRequest(values, is_lasting(clauses, requests)) if values else None
 
@@ -71,15 +72,31 @@ def _shape(clause: Clause) -> str:
     for index in _duration(clause):
         words[index] = ""
     for cue in clause.cues:
-        tag = "xfeeling" if cue.key == "emotion" else "xaccent" if cue.key == "accent" else "x"
-        words[cue.start : cue.end] = [tag + cue.kind] + [""] * (cue.end - cue.start - 1)
-    return " ".join(filter(None, words))
+        words[cue.start : cue.end] = [_tag(clause, cue)] + [""] * (cue.end - cue.start - 1)
+    # One token for several flags at once lets a linear head weigh their combination.
+    pattern = "".join(str(int(flag)) for flag in _flags(clause)[: len(_CLASSES) + 1])
+    return " ".join([*filter(None, words), f"x{pattern}", _tag(clause, clause.cues[0])])
+
+
+def _tag(clause: Clause, cue: Cue) -> str:
+    """A cue's family and, roughly, its part of speech."""
+    if cue.value == NORMAL or cue.kind != "manner" or cue.key == "accent":
+        return f"x{NORMAL if cue.value == NORMAL else cue.key if cue.key == 'accent' else cue.kind}"
+    family = "xfeeling" if cue.key == "emotion" else "xmanner"
+    if cue.end - cue.start > 1:
+        return f"{family}phrase"
+    word = clause.words[cue.start]
+    return family + next((end for end in ("er", "ly", "ing") if word.endswith(end)), "")
 
 
 def _flags(clause: Clause) -> list[bool]:
     words = _without_duration(clause).split()
     has = {name: not WORDS[name].isdisjoint(words) for name in _CLASSES}
-    foreign = clause.foreign
+    foreign, first, last = clause.foreign, clause.cues[0], clause.cues[-1]
+    before = clause.words[: first.start]
+    persons = [name for word in before for name in _CLASSES[:3] if word in WORDS[name]]
+    nouns = [i for i in foreign if i and clause.words[i - 1] in WORDS["determiners"]]
+    rest = clause.words[last.end :]
     return [
         *has.values(),
         *(len(foreign) > count for count in range(_FOREIGN_COUNTS)),
@@ -87,5 +104,16 @@ def _flags(clause: Clause) -> list[bool]:
         has["speech"] and has["you"],
         has["speech"] and not foreign,
         "your" in words,
-        any(index < clause.cues[0].start for index in foreign),
+        *(persons[-1:] == [name] for name in _CLASSES[:3]),  # Who would do it.
+        *(persons[:1] == [name] for name in _CLASSES[:3]),
+        any(index < first.start for index in foreign),
+        any(index < first.start for index in nouns),  # "Make the alarm louder".
+        first.start - 1 in foreign,  # "Drive slower".
+        last.end + 1 in nouns,  # "Speed up the video".
+        bool(rest) and rest[0] in WORDS["prepositions"] and any(i > last.end for i in foreign),
+        not WORDS["speech"].isdisjoint(before[-4:]),
+        any(
+            word in WORDS["reporting"] and subject not in ("i", "you")
+            for subject, word in pairwise(before)
+        ),
     ]
