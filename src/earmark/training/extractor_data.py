@@ -1,16 +1,44 @@
 """What the scripts that fit the local extractor's heads share."""
 
+import random
+import re
 import tomllib
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from earmark.language.terms import words
 from earmark.learn.local import weights
 
 WEIGHTS = Path(weights.__file__).parent
+_BLANK = re.compile(r"\{(\w+)\}")
 
 
 def written(name: str) -> dict[str, Any]:
     """Read one file of model-written examples."""
     path = files(__package__) / "data" / f"{name}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def examples(name: str, rng: random.Random, fills: int) -> Iterator[tuple[str, str]]:
+    """Yield `fills` texts for each template of a file, each with its label."""
+    data = written(name)
+    fillers = {blank: _listed(options) for blank, options in data["fillers"].items()}
+
+    def fill(template: str) -> str:
+        return _BLANK.sub(lambda blank: fill(rng.choice(fillers[blank[1]])), template)
+
+    for label, templates in data["labels"].items():
+        for template in _listed(templates):
+            for _ in range(fills):
+                yield fill(template), label
+
+
+def as_heard(text: str, rng: random.Random) -> str:
+    """Write a text either as a sentence or as a recogniser would."""
+    return f"{text}." if rng.random() < 0.5 else " ".join(words(text))
+
+
+def _listed(options: str) -> list[str]:
+    return re.split(r"[|\n]", options.strip())

@@ -30,9 +30,24 @@ SPELLINGS: dict[str, list[str]] = {word: full.split() for word, full in _DATA["s
 CLITICS: dict[str, str] = _DATA["clitics"]
 DIETS = {stem(diet): frozenset(map(stem, out.split())) for diet, out in _DATA["diets"].items()}
 
+_EMOTIONS = _DATA["emotions"].items()
+VALENCE: dict[str, float] = {name: emotion["valence"] for name, emotion in _EMOTIONS}
+FAMILIES: dict[str, str | None] = {name: emotion.get("family") for name, emotion in _EMOTIONS}
+EMOTION_NAMES: dict[str, str] = {
+    label: name for name, emotion in _EMOTIONS for label in (name, *emotion["also"].split())
+}
+
 # Matched against a token's word.
 ADDING = _words("adding")
 ENGLISH_ONLY = FIXED_TAGS.keys() - _words("international")
+ABSOLUTE = _words("absolute")
+ASSENTS = _words("assents")
+DENIALS = _words("denials")
+WAYPOINTS = _words("waypoints")
+NUMERALS = {word: str(n) for n, word in enumerate(_DATA["words"]["numerals"].split())}
+CAUSAL = _words("causal")
+FIRST_PERSON = _words("first_person")
+SECOND_PERSON = _words("second_person")
 FREQUENCY = _words("frequency")
 GREETINGS = _words("greetings")
 LIMITING = _words("limiting")
@@ -47,6 +62,17 @@ VAGUE_ADJECTIVES = _words("vague_adjectives")
 CHANGING = _stems("changing")
 CHOOSING = _stems("choosing")
 COUPLE_STATES = _stems("couple_states")
+CLASS_NOUNS = _stems("class_nouns")
+EMPLOYER_LINKS = _stems("employer_links")
+PLACE_LINKS = _stems("place_links")
+FEELING_NOUNS = _stems("feeling_nouns")
+SLOT_NOUNS = _stems("slot_nouns")
+STATIVE = _stems("stative")
+RECORD_SUBJECTS = _stems("record_subjects")
+COMMANDS = _stems("commands")
+SPEECH = _stems("speech")
+INSISTING = _stems("insisting")
+EXCHANGING = _stems("exchanging")
 CROWDS = _stems("crowds")
 DISLIKING = _stems("disliking")
 ENDING = _stems("ending")
@@ -70,7 +96,12 @@ WISHING = _stems("wishing")
 ASIDES = _phrases("asides")
 DISLIKING_PHRASES = _phrases("disliking")
 ENDING_PHRASES = _phrases("ending")
-LEAVING_PHRASES = _phrases("leaving")
+LAPSED_PHRASES = _phrases("lapsed")
+CHANGING_PHRASES = _phrases("changing")
+AFFIRMING_PHRASES = _phrases("affirming")
+OFFER_PHRASES = _phrases("offer")
+ELLIPSIS_PHRASES = _phrases("ellipsis")
+NAMING_PHRASES = _phrases("naming")
 REMINISCING_PHRASES = _phrases("reminiscing")
 UNREAL_PHRASES = _phrases("unreal")
 

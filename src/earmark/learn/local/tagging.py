@@ -89,7 +89,8 @@ def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_ve
         governed = before.tag is Tag.PREPOSITION and after.tag not in _OBJECTS
         compound = has_verb and before.tag in NOUNS and after.tag in (Tag.STOP, Tag.PAUSE)
         return Tag.NOUN if in_phrase or governed or compound else Tag.VERB
-    if can_be_verb(token.word) and _wants_verb(token, before, anchor, after, has_verb):
+    possible = can_be_verb(token.word) or (before.word == "i" and token.tag is Tag.NOUN)
+    if possible and _wants_verb(token, before, anchor, after, has_verb):
         return Tag.VERB
     return token.tag
 

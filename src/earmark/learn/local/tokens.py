@@ -181,4 +181,7 @@ def can_be_verb(word: str) -> bool:
         for root in (base.removesuffix("e"), base + base[-1])
         for form in (base, root + "ing", root + "ed")
     )
-    return not word.endswith("ing") and any(lexicon.get(form, "")[:2] == "VB" for form in forms)
+    return not word.endswith("ing") and any(
+        form in lexicon if form.endswith("ing") else lexicon.get(form, "")[:2] == "VB"
+        for form in forms
+    )

@@ -1,0 +1,224 @@
+"""Decides whether two claims say the same, cannot both hold, or can.
+
+A false conflict hides a true fact, so every rule here asks for positive evidence.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from earmark.language.terms import words
+from earmark.learn.extractor import Said
+from earmark.learn.local import grammar
+from earmark.learn.local.notes import Notes, read_notes
+from earmark.records import Claim, Relation
+
+# "We moved here ten years ago" is no news, and does not close what was said since.
+_OLD_NEWS = timedelta(days=366)
+_TASTES = frozenset({"like", "dislike"})
+_HAPPENINGS = frozenset({"event", "plan"})
+
+
+@dataclass(frozen=True, slots=True)
+class _Side:
+    said: Said
+    claim: Claim
+    notes: Notes
+
+    @property
+    def words(self) -> frozenset[str]:
+        return (self.notes.about | self.notes.verb) - grammar.CLASS_NOUNS
+
+    def has(self, flag: str) -> bool:
+        return flag in self.notes.flags
+
+    def is_a(self, labels: frozenset[str]) -> bool:
+        return bool(self.notes.label & labels)
+
+
+def relation(one: Said, other: Said) -> Relation | None:
+    """How two claims of one speaker stand to each other, whichever is given first."""
+    pair = sorted((one, other), key=lambda said: (said.turn.at, said.turn.pk, said.claim.text))
+    old, new = (_Side(said, said.claim, read_notes(said.claim.marks)) for said in pair)
+    if old.claim.subject != new.claim.subject:
+        return None
+    if old.claim.emotion or new.claim.emotion:
+        return _between_feelings(old, new)
+    if _same(old, new):
+        return Relation.SAME
+    return Relation.CONFLICTS if _conflict(old, new) else None
+
+
+def _between_feelings(old: _Side, new: _Side) -> Relation | None:
+    if old.claim.target is None or old.claim.target != new.claim.target:
+        return None
+    if (old.claim.valence or 0) * (new.claim.valence or 0) < 0:
+        return Relation.CONFLICTS
+    return Relation.SAME if old.claim.emotion == new.claim.emotion else None
+
+
+def _same(old: _Side, new: _Side) -> bool:
+    a, b = old.claim, new.claim
+    if a.valid_from and b.valid_from and a.valid_from != b.valid_from:
+        return False
+    if words(a.text) == words(b.text):
+        return True
+    if a.negated != b.negated or not a.value or old.notes.drops != new.notes.drops:
+        return False
+    if old.is_a(_HAPPENINGS) or new.is_a(_HAPPENINGS):
+        if old.notes.label != new.notes.label or not (a.valid_from and b.valid_from):
+            return False
+    elif a.slot and a.slot == b.slot:
+        plain = a.slot == "partner" or old.notes.role != new.notes.role
+        return set(a.value) == set(b.value) and (not plain or old.words == new.words)
+    elif old.notes.times != new.notes.times or a.slot != b.slot:
+        return False
+    alike = a.kind == b.kind and old.is_a(_TASTES) == new.is_a(_TASTES)
+    return alike and old.words == new.words and old.has("limited") == new.has("limited")
+
+
+def _conflict(old: _Side, new: _Side) -> bool:
+    if old.said.turn.pk == new.said.turn.pk or old.claim.subject in grammar.CROWDS:
+        return False
+    began = new.claim.valid_from
+    if began and began < old.said.turn.at.date() - _OLD_NEWS:
+        return False
+    if "event" in old.notes.label:
+        return False
+    if old.is_a(_HAPPENINGS) or new.is_a(_HAPPENINGS):
+        return _called_off(old, new)
+    if _shares_slot(old, new):
+        return _in_one_slot(old, new)
+    if old.claim.negated != new.claim.negated:
+        denial, claim = (old, new) if old.claim.negated else (new, old)
+        return _denies(denial, claim, later=denial is new)
+    return not old.claim.negated and (_supersedes(old, new) or _breaks_diet(old, new))
+
+
+def _called_off(old: _Side, new: _Side) -> bool:
+    """Whether an event ends a state or a plan, or a plan is moved."""
+    if new.has("ended") and new.claim.negated and "plan" not in new.notes.label:
+        return not old.claim.negated and _denies(new, old, later=True)
+    if "plan" not in old.notes.label or not old.notes.heads & new.notes.about:
+        return False
+    if new.claim.negated and not old.claim.negated:
+        return new.has("ended")
+    dates = old.claim.valid_from, new.claim.valid_from
+    return new.has("changed") and None not in dates and dates[0] != dates[1]
+
+
+def _shares_slot(old: _Side, new: _Side) -> bool:
+    slots = {old.claim.slot, new.claim.slot}
+    return (len(slots) == 1 and "" not in slots) or slots == {"employer", "occupation"}
+
+
+def _in_one_slot(old: _Side, new: _Side) -> bool:
+    a, b = set(old.claim.value), set(new.claim.value)
+    slot = new.claim.slot
+    if old.claim.negated != new.claim.negated:
+        denial, denied, held = (old, a, b) if old.claim.negated else (new, b, a)
+        # "I quit my job" stays true when a new job follows. "I'm unemployed" does not.
+        total = not denied and (denial is new or not denial.has("past"))
+        roles = denied & (old.notes.role | new.notes.role)
+        return total or bool(denied & held or roles) or (slot == "partner" and not held)
+    if old.claim.negated or new.has("adds"):
+        return False
+    if old.claim.slot != slot:
+        roles = [side.notes.role or set(side.claim.value) for side in (old, new)]
+        both = all(side.notes.role or side.claim.slot == "occupation" for side in (old, new))
+        return both and not roles[0] & roles[1]
+    if slot == "partner":
+        states = [side.words & grammar.COUPLE_STATES for side in (old, new)]
+        return bool(a and b and not a & b) or (all(states) and states[0] != states[1])
+    if a <= b or b <= a or (slot == "occupation" and old.claim.value[-1] == new.claim.value[-1]):
+        return False
+    if slot == "called" and new.claim.subject in grammar.SIBLINGS | grammar.PETS:
+        return new.has("changed")
+    if slot == "residence" and old.has("named") != new.has("named"):
+        return False
+    alike = old.has("named") == new.has("named") and (new.has("named") or slot == "employer")
+    return alike or new.has("changed") or (slot == "employer" and new.has("past"))
+
+
+def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
+    """Whether a negated claim is about the very thing that another affirms."""
+    denied, held = denial.words, claim.words
+    if (
+        not denied
+        or denial.has("limited")
+        or (denial.notes.times - claim.notes.times and not denial.has("ended"))
+    ):
+        return False
+    if denial.has("ended") and not later and not claim.has("changed") and claim.is_a(_TASTES):
+        return False
+    verbs = denial.notes.verb, claim.notes.verb
+    if not denial.notes.about:
+        # "I quit smoking": the verb is the whole of it, but running a club is not running.
+        topics = denial.notes.topic, claim.notes.topic
+        return bool(_agents(denied) & held) and (not all(topics) or topics[0] == topics[1])
+    if all(verbs) and verbs[0] != verbs[1] and not denial.has("ended"):
+        return False
+    shared = denial.notes.heads & (claim.notes.heads | claim.notes.verb)
+    if denial.has("ended") and later:
+        acts = not all(verbs) or verbs[0] == verbs[1] or not claim.is_a(frozenset({"attribute"}))
+        mine, theirs = (
+            denial.notes.about - grammar.CLASS_NOUNS,
+            claim.notes.about - grammar.CLASS_NOUNS,
+        )
+        within = bool(mine) and (
+            _agents(mine) & held >= mine or mine <= held or (bool(theirs) and theirs <= mine)
+        )
+        return acts and within and (bool(shared) or "habit" in claim.notes.label)
+    if len(denial.notes.heads) > 1 or len(claim.notes.heads) > 1:
+        return False
+    return bool(shared) and denial.notes.about - grammar.CLASS_NOUNS <= held
+
+
+def _agents(verbs: frozenset[str]) -> frozenset[str]:
+    """The verbs, with the nouns for those who do them: a smoker smokes."""
+    return verbs | {verb + end for verb in verbs for end in ("r", "er", verb[-1] + "er")}
+
+
+def _supersedes(old: _Side, new: _Side) -> bool:
+    """Whether a later claim takes the place of an earlier one, though both affirm."""
+    if new.has("adds") or not old.notes.about or not new.notes.about:
+        return False
+    if (
+        old.notes.heads
+        and old.notes.heads <= new.notes.drops
+        and not old.notes.heads <= new.notes.about
+    ):
+        return new.has("changed") or old.has("chosen")
+    differing = old.words ^ new.words
+    if differing == {"non"}:
+        return True
+    amounts = [{word for word in side.words if word[0].isdigit()} for side in (old, new)]
+    if all(amounts) and amounts[0] != amounts[1]:
+        steady = old.notes.times == new.notes.times or new.has("changed")
+        return steady and differing <= amounts[0] | amounts[1]
+    if old.words <= new.words or new.words <= old.words:
+        moved = not differing and old.notes.times and new.notes.times - old.notes.times
+        return bool(moved) and new.has("changed")
+    same_head = bool(old.notes.heads & new.notes.heads)
+    same_kind = same_head or bool(old.notes.topic & new.notes.topic)
+    if old.has("chosen") and new.has("chosen"):
+        return (
+            same_kind
+            and (new.has("changed") or same_head)
+            and old.has("limited") == new.has("limited")
+        )
+    acts = old.notes.verb == new.notes.verb or not (old.notes.verb and new.notes.verb)
+    chosen = new.has("chosen") and new.has("changed") and old.is_a(_TASTES)
+    return (
+        same_kind
+        and acts
+        and (new.has("replaces") or chosen or (old.has("chosen") and new.has("changed")))
+    )
+
+
+def _breaks_diet(old: _Side, new: _Side) -> bool:
+    def breaks(diet: _Side, other: _Side) -> bool:
+        barred = frozenset().union(*(grammar.DIETS.get(word, ()) for word in diet.notes.heads))
+        eats = bool(other.notes.verb & {"eat", "drink"}) or "diet" in other.notes.label
+        return "diet" in diet.notes.label and eats and bool(barred & other.notes.heads)
+
+    return breaks(old, new) or breaks(new, old)
