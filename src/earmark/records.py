@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from earmark.models import Delivery, Role
 
 DEFAULT_TENANT = "default"
+PRESET_SCHEMAS = ("work", "finance", "relationships", "health", "goals", "daily life", "knowledge")
 
 ClaimKind = Literal["fact", "trait", "affect"]
 EntityKind = Literal["person", "place", "thing", "event", "concept"]
@@ -108,3 +109,25 @@ class StoredTurn:
     language: str | None = None
     audio_ref: str | None = None
     metadata: dict[str, JsonValue] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredClaim:
+    """A claim as the store holds it."""
+
+    pk: int
+    id: str
+    claim: Claim
+    sources: tuple[int, ...]
+    """The `pk` of each turn that it rests on. It belongs to the first."""
+    tokens: int
+    consolidated: bool = False
+    """Whether consolidation drew it from many turns, rather than an extractor from one."""
+
+
+class Receipt(NamedTuple):
+    """What became of a turn that was sent."""
+
+    turn_id: str
+    stored: bool
+    """False when it was forgotten earlier, and so was not stored again."""

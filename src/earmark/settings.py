@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from earmark.errors import Invalid, validating
@@ -29,6 +29,10 @@ class Settings(BaseSettings):
     backend: Literal["builtin"] = "builtin"
     cache_mb: int = Field(default=1024, ge=1)
     session_idle_s: float = Field(default=1800, gt=0)
+    llm_base_url: str | None = None
+    llm_model: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_timeout_s: float = Field(default=120, gt=0)
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:

@@ -10,9 +10,16 @@ from importlib.resources import files
 import Stemmer
 
 _LISTS = tomllib.loads(files(__package__).joinpath("terms.toml").read_text(encoding="utf-8"))
-STOP_WORDS = frozenset(_LISTS["stop"].split())
-FILLERS = frozenset(_LISTS["fillers"].split())
-_PHATIC = STOP_WORDS | FILLERS | frozenset(_LISTS["phatic"].split())
+
+
+def word_list(name: str) -> frozenset[str]:
+    """One of the lists in `terms.toml`."""
+    return frozenset(_LISTS[name].split())
+
+
+STOP_WORDS = word_list("stop")
+FILLERS = word_list("fillers")
+_PHATIC = STOP_WORDS | FILLERS | word_list("phatic")
 _PHATIC_PHRASES = re.compile(rf"\b(?:{'|'.join(_LISTS['phatic_phrases'])})\b")
 _BASE_FORMS = {
     form: forms[0] for forms in map(str.split, _LISTS["irregular"].split(",")) for form in forms[1:]

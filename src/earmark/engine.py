@@ -1,0 +1,176 @@
+"""The service behind every surface: `Memory`, the routes and the stream all call this."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from earmark.backends import Backend, open_backend
+from earmark.errors import Invalid
+from earmark.language.embedder import load_embedder
+from earmark.language.style import StyleReader
+from earmark.language.tokens import TokenCounter
+from earmark.learn.commit import Committer
+from earmark.learn.consolidate import Consolidator
+from earmark.learn.extractor import Extractor
+from earmark.learn.learner import Learner
+from earmark.learn.local import LocalExtractor
+from earmark.learn.local.topics import SchemaSorter
+from earmark.learn.mirror import Mirror
+from earmark.learn.traffic import Traffic
+from earmark.learn.worker import Worker
+from earmark.mind.cache import MindCache
+from earmark.mind.graphs import graphs
+from earmark.mind.items import list_items
+from earmark.models import Graphs, ItemPage, Recall
+from earmark.recall.pipeline import Draft, Heard, Matched, Recaller
+from earmark.recall.strategy import default_strategy
+from earmark.records import Owner, Receipt
+from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest
+from earmark.settings import Settings
+from earmark.store import properties, sessions
+from earmark.store.database import Database
+from earmark.store.jobs import Batch, JobKind
+from earmark.store.write import Writer
+
+
+class Engine:
+    """Owns the store, the models, the cache of minds and the worker.
+
+    Every method blocks and is thread-safe, so async callers run them in an executor. Requests
+    arrive validated, and failures are `EarmarkError`s.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        backend: Backend | None = None,
+        extractor: Extractor | None = None,
+        work: bool = True,
+    ) -> None:
+        """Open the store, then load and warm the models, which may mean a download.
+
+        With `work=False`, jobs are left to another process or to the next start.
+        """
+        self.settings = settings
+        self.strategy = default_strategy()
+        """The ranker's weights and the stages that are on. Benchmarks replace it."""
+        with ExitStack() as opened:
+            self._database = database = Database(settings.data)
+            opened.callback(database.close)
+            embedder = load_embedder(settings.embedder, settings.models)
+            _bind_embedder(database, embedder.name)
+            backend = backend or open_backend(settings)
+            opened.callback(backend.close)
+            counter, styles = TokenCounter(settings.models), StyleReader(settings.models)
+            extractor = extractor or LocalExtractor(embedder, settings.models)
+            sorter = SchemaSorter(embedder, settings.models)
+
+            self._traffic = Traffic()
+            self._writer = writer = Writer(database, mirrored=backend.external)
+            self._minds = minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
+            self._recaller = Recaller(minds, embedder, counter, styles, settings.timezone)
+            self._committer = Committer(database, writer, embedder, counter, styles)
+            give_way = self._traffic.give_way
+            learner = Learner(minds, writer, extractor, sorter, embedder, counter, give_way)
+            handlers: dict[JobKind, Callable[[Batch], None]] = {
+                JobKind.LEARN: learner.learn,
+                JobKind.CONSOLIDATE: Consolidator(minds, writer, extractor, counter).consolidate,
+            }
+            if backend.external:
+                mirror = Mirror(database, minds, backend)
+                handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
+            self._worker = Worker(database, handlers, [self._end_idle_sessions])
+            if work:
+                self._worker.start()
+            opened.callback(self._worker.stop)
+            self._opened = opened.pop_all()
+
+    def ping(self) -> None:
+        """Raise `Unavailable` unless the store answers."""
+        with self._database.reading() as connection:
+            properties.embedder(connection)
+
+    def load(self, tenant: str, user_id: str) -> None:
+        """Bring a user into memory ahead of their first recall."""
+        self._minds.load(Owner(tenant, user_id))
+
+    def remember(self, tenant: str, request: TurnsRequest) -> list[Receipt]:
+        """Store turns, all or none. They are durable and recallable on return."""
+        owner = Owner(tenant, request.user_id)
+        zone = ZoneInfo(request.timezone or self.settings.timezone)
+        receipts = self._committer.commit(owner, request, zone)
+        self._minds.refresh(owner)
+        self._worker.wake()
+        return receipts
+
+    def match(self, tenant: str, request: RecallRequest, turn_id: str | None = None) -> Matched:
+        """The match stage alone, for a partial transcript. It calls no model."""
+        return self._recaller.match(Owner(tenant, request.user_id), request, turn_id)
+
+    def draft(self, tenant: str, request: RecallRequest, heard: Heard | None = None) -> Draft:
+        """Recall at once, whatever the request's deadline."""
+        owner = Owner(tenant, request.user_id)
+        with self._traffic.recalling():
+            return self._recaller.draft(owner, request, heard or Heard(), self.strategy)
+
+    def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
+        """Rank again with the reranker. None when it does not fit the budget, or is shed."""
+        return None
+
+    def is_current(self, draft: Draft) -> bool:
+        """Whether nothing was written for the user since the draft was made."""
+        return self._database.version(draft.owner) == draft.version
+
+    def recall(self, tenant: str, request: RecallRequest) -> Recall:
+        """Draft, and refine within the request's deadline."""
+        return self.draft(tenant, request).recall
+
+    def end_session(self, tenant: str, request: EndRequest) -> None:
+        """Start consolidation. With `wait`, return once all of the user's jobs so far are done."""
+        owner = Owner(tenant, request.user_id)
+        if not self._database.version(owner):
+            return
+        with self._writer(owner) as write:
+            sessions.end(write, request.session_id)
+        self._worker.wake()
+        if request.wait:
+            self._worker.wait(owner)
+
+    def items(self, tenant: str, request: ItemsRequest) -> ItemPage:
+        with self._minds.open(Owner(tenant, request.user_id)) as mind:
+            return list_items(mind, request)
+
+    def graph(self, tenant: str, user_id: str) -> Graphs:
+        with self._minds.open(Owner(tenant, user_id)) as mind:
+            return graphs(mind)
+
+    def close(self) -> None:
+        """Stop the worker and close the store. Unfinished jobs stay queued."""
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _end_idle_sessions(self) -> None:
+        with self._database.reading() as connection:
+            idle = sessions.idle(connection, self.settings.session_idle_s)
+        for owner, session_id in idle:
+            with self._writer(owner) as write:
+                sessions.end(write, session_id)
+
+
+def _bind_embedder(database: Database, name: str) -> None:
+    """Vectors from two models cannot be compared, so a store keeps to the one it began with."""
+    with database.reading() as connection:
+        bound = properties.embedder(connection)
+    if bound is None:
+        with database.writing() as connection:
+            bound = properties.embedder(connection) or name
+            properties.set_embedder(connection, bound)
+    if bound != name:
+        raise Invalid(f"the store's vectors are from the embedder {bound!r}, not {name!r}")

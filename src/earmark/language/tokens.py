@@ -1,0 +1,40 @@
+"""Counts the tokens of a context, always by the default embedder's tokenizer.
+
+That tokenizer splits on spaces and punctuation first, so the count of a line is the sum of the
+counts of its parts. A recall therefore adds up stored counts, and tokenizes only what it cuts.
+"""
+
+from functools import cache, lru_cache
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from earmark.language.hub import model_file
+from earmark.settings import DEFAULT_EMBEDDER
+
+
+def quotable(text: str) -> str:
+    """The text on one line and without double quotes, so that it cannot leave its quotation."""
+    return " ".join(text.split()).replace('"', "'")
+
+
+class TokenCounter:
+    def __init__(self, models: Path | None = None) -> None:
+        self._tokenizer = _tokenizer(models)
+        self.count_label = lru_cache(maxsize=8192)(self.count)
+        """`count`, for the dates, names and headings that recur in every context."""
+
+    def count(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def count_quoted(self, text: str) -> int:
+        """The count to store with a turn or a claim."""
+        return self.count(quotable(text))
+
+
+@cache
+def _tokenizer(models: Path | None) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(model_file(DEFAULT_EMBEDDER, "tokenizer.json", models)))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer

@@ -1,0 +1,140 @@
+"""The learning job: read a batch of turns, relate their claims to the rest, and store both."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from earmark.language.embedder import Embedder, Vectors
+from earmark.language.tokens import TokenCounter
+from earmark.learn.extractor import Extractor, Finding, Passage, Reading, Said
+from earmark.learn.local.topics import SchemaSorter
+from earmark.learn.rivals import rivals_in_batch, rivals_in_mind
+from earmark.mind.cache import MindCache
+from earmark.mind.history import NOBODY
+from earmark.mind.mind import Mind
+from earmark.records import Relation, StoredClaim, StoredTurn
+from earmark.store import jobs, learning, turns
+from earmark.store.jobs import Batch
+from earmark.store.write import Writer
+
+_Link = tuple[str, str | int, Relation]
+"""A new claim's id, then another new claim's id or a stored claim's pk."""
+
+
+class OutOfDate(Exception):
+    """A turn was corrected or forgotten while its job ran, so the job must start again."""
+
+
+class Learner:
+    def __init__(
+        self,
+        minds: MindCache,
+        writer: Writer,
+        extractor: Extractor,
+        sorter: SchemaSorter,
+        embedder: Embedder,
+        counter: TokenCounter,
+        give_way: Callable[[], None],
+    ) -> None:
+        self._minds = minds
+        self._writer = writer
+        self._extractor = extractor
+        self._sorter = sorter
+        self._embedder = embedder
+        self._counter = counter
+        self._give_way = give_way
+
+    def learn(self, batch: Batch) -> None:
+        with self._minds.open(batch.owner) as mind:
+            rows = [mind.history.row_of(int(ref)) for ref in batch.refs]
+            passages = [_passage(mind, row) for row in rows if row is not None]
+        readings = self._extractor.read(passages) if passages else []
+        read = {turn.pk: turn for p in passages for turn in (p.turn, p.previous) if turn}
+        found = {
+            claim_id(read[finding.sources[0]], finding): finding
+            for reading in readings
+            for finding in reading.findings
+        }
+        turn_pks = [passage.turn.pk for passage in passages]
+        links = self._relate(mind, found, read, set(turn_pks))
+        entities = self._describe_entities(mind, readings)
+        claims = [
+            (stored_claim(item_id, finding, self._counter), finding.vector)
+            for item_id, finding in found.items()
+        ]
+        with self._writer(batch.owner, batch.version) as write:
+            jobs.finish(write.connection, batch)
+            if turns.stamps(write, read) != {pk: turn.stamp for pk, turn in read.items()}:
+                raise OutOfDate
+            learning.clear_readings(write, turn_pks)
+            mentions = {pk: r.mentions for pk, r in zip(turn_pks, readings, strict=True)}
+            learning.add_mentions(write, mentions, entities)
+            pks = learning.add_claims(write, claims)
+            learning.add_relations(
+                write,
+                [
+                    (pks[one], pks[other] if isinstance(other, str) else other, relation)
+                    for one, other, relation in links
+                ],
+            )
+        self._minds.refresh(batch.owner)
+
+    def _relate(
+        self, mind: Mind, found: dict[str, Finding], read: dict[int, StoredTurn], reread: set[int]
+    ) -> list[_Link]:
+        links: list[_Link] = []
+        earlier: dict[str, Said] = {}
+        for item_id, finding in found.items():
+            self._give_way()
+            said = Said(finding.claim, finding.vector, read[finding.sources[0]])
+            with mind.lock:
+                rivals: dict[str | int, Said] = dict(rivals_in_mind(mind, said, reread))
+            rivals.update(rivals_in_batch(earlier, said))
+            verdicts = self._extractor.relate(said, list(rivals.values())) if rivals else []
+            links += [
+                (item_id, other, relation)
+                for other, relation in zip(rivals, verdicts, strict=True)
+                if relation is not None
+            ]
+            earlier[item_id] = said
+        return links
+
+    def _describe_entities(
+        self, mind: Mind, readings: Sequence[Reading]
+    ) -> dict[str, tuple[str, Vectors]]:
+        """The schema and the vector of each entity mentioned. Only new ones are embedded."""
+        names = {mention.key: mention.name for r in readings for mention in r.mentions}
+        described: dict[str, tuple[str, Vectors]] = {}
+        with mind.lock:
+            left = mind.left
+            known = [entity for key in names if (entity := left.get(key))]
+            vectors = left.vectors.vectors(np.array([e.row for e in known], dtype=np.intp))
+            for entity, vector in zip(known, vectors, strict=True):
+                described[entity.key] = left.schemas[left.schema_of.values[entity.row]], vector
+        if new := {key: name for key, name in names.items() if key not in described}:
+            vectors = self._embedder.embed(list(new.values()))
+            schemas = self._sorter.sort(list(new.values()), vectors)
+            described.update(zip(new, zip(schemas, vectors, strict=True), strict=True))
+        return described
+
+
+def claim_id(turn: StoredTurn, finding: Finding) -> str:
+    """The same whenever the same claim is drawn from the same turn, so rereading keeps ids."""
+    claim = finding.claim
+    parts = (turn.id, claim.kind, claim.text, claim.slot, claim.target or "", *claim.value)
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=10).hexdigest()
+
+
+def stored_claim(
+    item_id: str, finding: Finding, counter: TokenCounter, *, consolidated: bool = False
+) -> StoredClaim:
+    tokens = counter.count_quoted(finding.claim.text)
+    return StoredClaim(0, item_id, finding.claim, finding.sources, tokens, consolidated)
+
+
+def _passage(mind: Mind, row: int) -> Passage:
+    history = mind.history
+    before = history.column("before").item(row)
+    vector = history.vectors.vectors(np.array([row]))[0]
+    return Passage(history[row], vector, None if before == NOBODY else history[before])

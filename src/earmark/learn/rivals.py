@@ -1,0 +1,56 @@
+"""Finds the few claims that a new one may restate or replace, so that only those are compared."""
+
+from collections.abc import Container, Iterator, Mapping
+
+import numpy as np
+
+from earmark.learn.extractor import Said
+from earmark.mind.ledger import Entry, topics
+from earmark.mind.mind import Mind
+
+# These bound the cost of one claim, whatever the size of the memory.
+_SCANNED = 1000
+_PER_TOPIC = 24
+_NEAREST = 8
+# Further apart than this, two claims with no topic in common are about different things.
+_MIN_COSINE = 0.4
+
+
+def rivals_in_mind(mind: Mind, said: Said, reread: Container[int]) -> Iterator[tuple[int, Said]]:
+    """Stored rivals by pk, less the claims of the turns that are being read again."""
+
+    def eligible(entry: Entry) -> bool:
+        skipped = entry.stored.consolidated or entry.turn.pk in reread
+        return not skipped and _comparable(said, entry)
+
+    ledger = mind.ledger
+    rows, cosines = ledger.vectors.nearest(said.vector, _NEAREST)
+    found = {
+        entry for row in rows[cosines >= _MIN_COSINE].tolist() if eligible(entry := ledger[row])
+    }
+    when = said.turn.at
+    for topic in topics(said.claim):
+        sharing = [entry for entry in ledger.on_topic(topic)[-_SCANNED:] if eligible(entry)]
+        if len(sharing) > _PER_TOPIC:
+            # Nearest in time, not newest, since an old turn may be the last to arrive.
+            sharing.sort(key=lambda entry: abs(entry.turn.at - when))
+        found.update(sharing[:_PER_TOPIC])
+    entries = sorted(found, key=lambda entry: entry.row)
+    vectors = ledger.vectors.vectors(np.array([entry.row for entry in entries], dtype=np.intp))
+    for entry, vector in zip(entries, vectors, strict=True):
+        yield entry.stored.pk, Said(entry.claim, vector, entry.turn)
+
+
+def rivals_in_batch(earlier: Mapping[str, Said], said: Said) -> Iterator[tuple[str, Said]]:
+    """Rivals by id among the claims that will be stored together with this one."""
+    own = topics(said.claim)
+    for item_id, other in earlier.items():
+        if _comparable(said, other) and (
+            not own.isdisjoint(topics(other.claim)) or said.vector @ other.vector >= _MIN_COSINE
+        ):
+            yield item_id, other
+
+
+def _comparable(said: Said, other: Said | Entry) -> bool:
+    same_side = (said.claim.kind == "affect") == (other.claim.kind == "affect")
+    return same_side and said.turn.speaker == other.turn.speaker

@@ -1,0 +1,148 @@
+"""Runs queued jobs and periodic chores on background threads."""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+
+from earmark.errors import EarmarkError, Unavailable
+from earmark.learn.learner import OutOfDate
+from earmark.records import Owner
+from earmark.store import jobs
+from earmark.store.database import Database
+from earmark.store.jobs import Batch, JobKind, Lane
+
+log = logging.getLogger(__name__)
+
+# Large enough to batch the embedder's calls, small enough that a mind is never locked for long.
+BATCH_SIZE = 48
+# How soon work that another process queued, or a retry that fell due, is noticed.
+_POLL_S = 0.25
+_CHORES_S = 1.0
+_STALLED_S = 600.0
+
+
+class Worker:
+    """One thread per lane, and one that renews their leases and runs the chores."""
+
+    def __init__(
+        self,
+        database: Database,
+        handlers: Mapping[JobKind, Callable[[Batch], None]],
+        chores: Sequence[Callable[[], None]],
+    ) -> None:
+        """A handler must call `jobs.finish` in the transaction that stores its result."""
+        self._database = database
+        self._handlers = handlers
+        self._chores = chores
+        self._stopping = threading.Event()
+        self._wakers = {kind.lane: threading.Event() for kind in handlers}
+        self._running: dict[Lane, Batch] = {}
+        self._progress = threading.Condition()
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        self._threads = [
+            *(self._thread(lane, self._work, lane) for lane in self._wakers),
+            self._thread("leases", self._every, jobs.LEASE_S / 3, [self._renew]),
+            self._thread("chores", self._every, _CHORES_S, self._chores),
+        ]
+
+    def wake(self) -> None:
+        for waker in self._wakers.values():
+            waker.set()
+
+    def wait(self, owner: Owner, lane: Lane | None = None) -> None:
+        """Return once all that the user's writes so far have caused is done, by any process."""
+        # A write that only queues a job takes the next version without using it up.
+        version = self._database.version(owner) + 1
+        owed, deadline = None, 0.0
+        while not self._stopping.is_set():
+            with self._database.reading() as connection:
+                backlog = jobs.backlog(connection, owner, version, lane)
+            if not backlog.count:
+                return
+            if backlog.attempts >= jobs.PATIENCE:
+                raise Unavailable(
+                    f"the turns are stored, but a job on them has failed {backlog.attempts} times "
+                    f"and will be retried: {backlog.error}"
+                )
+            if backlog.count != owed:
+                owed, deadline = backlog.count, time.monotonic() + _STALLED_S
+            if time.monotonic() > deadline:
+                raise Unavailable(f"the turns are stored, but {owed} jobs are not being worked on")
+            with self._progress:
+                self._progress.wait(_POLL_S if self._running else _POLL_S / 25)
+        raise Unavailable("Earmark is shutting down; the jobs stay queued for the next start")
+
+    def stop(self) -> None:
+        """Finish the batches in hand, and leave the rest queued."""
+        self._stopping.set()
+        self.wake()
+        for thread in self._threads:
+            thread.join()
+
+    def _thread(self, name: str, target: Callable[..., None], *args: object) -> threading.Thread:
+        thread = threading.Thread(target=target, args=args, name=f"earmark-{name}", daemon=True)
+        thread.start()
+        return thread
+
+    def _work(self, lane: Lane) -> None:
+        waker = self._wakers[lane]
+        while not self._stopping.is_set():
+            waker.clear()
+            try:
+                if self._run_next(lane):
+                    continue
+            except Exception as error:  # noqa: BLE001 - The thread must outlive any fault.
+                _report("the job queue", error)
+            waker.wait(_POLL_S)
+
+    def _run_next(self, lane: Lane) -> bool:
+        with self._database.reading() as connection:
+            if not jobs.any_due(connection, lane):
+                return False
+        with self._database.writing() as connection:
+            batch = jobs.take(connection, lane, BATCH_SIZE)
+        if batch is None:
+            return False
+        self._running[lane] = batch
+        try:
+            self._handlers[batch.kind](batch)
+        except (OutOfDate, jobs.LeaseLost):
+            with self._database.writing() as connection:
+                jobs.release(connection, batch)
+        except Exception as error:  # noqa: BLE001 - Any failure is recorded, and retried.
+            cause = _report(f"a {batch.kind} job", error)
+            with self._database.writing() as connection:
+                jobs.fail(connection, batch, cause)
+        finally:
+            del self._running[lane]
+            self.wake()  # Its write may have queued work in another lane.
+            with self._progress:
+                self._progress.notify_all()
+        return True
+
+    def _renew(self) -> None:
+        for batch in list(self._running.values()):
+            with self._database.writing() as connection:
+                jobs.renew(connection, batch)
+
+    def _every(self, seconds: float, tasks: Sequence[Callable[[], None]]) -> None:
+        while not self._stopping.wait(seconds):
+            for task in tasks:
+                try:
+                    task()
+                except Exception as error:  # noqa: BLE001 - It runs again on the next round.
+                    _report("a periodic task", error)
+
+
+def _report(what: str, error: Exception) -> str:
+    """Log a failure and return its cause. Another library's message may quote a user's words."""
+    if isinstance(error, EarmarkError):
+        log.warning("%s failed: %s", what, error)
+        return str(error)
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s failed with %s\n%s", what, type(error).__name__, frames)
+    return type(error).__name__

@@ -1,0 +1,81 @@
+"""A mind's two graphs as node-link JSON, for people and tools to look at."""
+
+from collections import defaultdict
+from typing import Any
+
+import networkx as nx
+
+from earmark.mind.items import claim_item
+from earmark.mind.ledger import Entry
+from earmark.mind.left import STRONG, Entity
+from earmark.mind.mind import Mind
+from earmark.mind.right import Speaker
+from earmark.models import Graphs
+
+
+def graphs(mind: Mind) -> Graphs:
+    return Graphs(left=_node_link(_left(mind)), right=_node_link(_right(mind)))
+
+
+def _left(mind: Mind) -> "nx.Graph[str]":
+    left = mind.left
+    graph: nx.Graph[str] = nx.Graph()
+    for schema in left.schemas:
+        graph.add_node(f"schema:{schema}", kind="schema", name=schema)
+    spellings: dict[Entity, list[Entity]] = defaultdict(list)
+    for entity in left:
+        spellings[left.canonical(entity)].append(entity)
+    node_of = {each: f"entity:{one.key}" for one, all_ in spellings.items() for each in all_}
+    for entity, merged in spellings.items():
+        naming, schema = entity.naming, left.schemas[left.schema_of.values[entity.row]]
+        names = {each.name for spelling in merged for each in spelling.namings}
+        rows = sorted({row for spelling in merged for row in spelling.turns})
+        graph.add_node(
+            f"entity:{entity.key}",
+            kind="entity",
+            name=naming.name,
+            type=naming.kind,
+            schema=schema,
+            aliases=sorted(name for name in names if name.lower() != naming.name.lower()),
+            items=[mind.history[row].id for row in rows],
+        )
+        graph.add_edge(f"schema:{schema}", f"entity:{entity.key}", kind="member")
+    links: dict[tuple[str, ...], set[int]] = defaultdict(set)
+    for one, other, rows in left.graph.edges(data="turns"):
+        if node_of[one] != node_of[other]:
+            links[tuple(sorted((node_of[one], node_of[other])))].update(rows)
+    now = float(mind.history.column("at").max())
+    for (one_node, other_node), made_by in links.items():
+        graph.add_edge(
+            one_node,
+            other_node,
+            kind="strong" if len(made_by) >= STRONG else "weak",
+            count=len(made_by),
+            weight=round(2 ** left.log_strength(sorted(made_by), now), 3),
+        )
+    return graph
+
+
+def _right(mind: Mind) -> "nx.DiGraph[str]":
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    for speaker, entry in mind.right.graph.edges:
+        if not (isinstance(speaker, Speaker) and isinstance(entry, Entry)):
+            continue
+        if mind.ledger.statement(entry).entries[0] is not entry:
+            continue
+        item = claim_item(mind, entry)
+        speaker_node = f"speaker:{speaker.name or ''}"
+        graph.add_node(speaker_node, kind="speaker", name=speaker.name)
+        shown = {"kind", "text", "status", "target", "valence", "sources"}
+        graph.add_node(item.id, **item.model_dump(mode="json", include=shown))
+        graph.add_edge(speaker_node, item.id, kind="has")
+        if entity := mind.left.get(entry.claim.target or ""):
+            target_node = f"entity:{mind.left.canonical(entity).key}"
+            graph.add_node(target_node, kind="entity", name=item.target)
+            graph.add_edge(item.id, target_node, kind="about")
+    return graph
+
+
+def _node_link(graph: "nx.Graph[str]") -> dict[str, Any]:
+    data: dict[str, Any] = nx.node_link_data(graph, edges="edges")
+    return data

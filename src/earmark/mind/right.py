@@ -1,0 +1,61 @@
+"""The right graph, of who the user is: each speaker's traits, and their affects with the causes."""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from earmark.mind.arrays import Ids
+from earmark.mind.ledger import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    name: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Where the right graph touches the left: an entity that is felt about."""
+
+    key: str
+
+
+class RightGraph:
+    """Edges run from a speaker to each trait and affect, and from an affect to its target."""
+
+    def __init__(self) -> None:
+        self.graph: nx.DiGraph[Speaker | Entry | Target] = nx.DiGraph()
+        self._rows: dict[tuple[str | None, str], Ids] = {}
+
+    def rows(self, speaker: str | None, kind: str) -> Ids:
+        """The ledger's rows for one speaker's traits or affects."""
+        if Speaker(speaker) not in self.graph:
+            return np.empty(0, dtype=np.intp)
+        if (speaker, kind) not in self._rows:
+            held = self.graph.successors(Speaker(speaker))
+            rows = [e.row for e in held if isinstance(e, Entry) and e.claim.kind == kind]
+            self._rows[speaker, kind] = np.array(rows, dtype=np.intp)
+        return self._rows[speaker, kind]
+
+    def affects_about(self, key: str) -> list[Entry]:
+        if Target(key) not in self.graph:
+            return []
+        return [entry for entry in self.graph.predecessors(Target(key)) if isinstance(entry, Entry)]
+
+    def add(self, entry: Entry) -> None:
+        """Take a claim in, unless it is a fact."""
+        if entry.claim.kind == "fact":
+            return
+        self.graph.add_edge(Speaker(entry.turn.speaker), entry)
+        if entry.claim.target is not None:
+            self.graph.add_edge(entry, Target(entry.claim.target))
+        self._rows.pop((entry.turn.speaker, entry.claim.kind), None)
+
+    def remove(self, entry: Entry) -> None:
+        if entry not in self.graph:
+            return
+        ends = list(nx.all_neighbors(self.graph, entry))
+        self.graph.remove_node(entry)
+        self.graph.remove_nodes_from([end for end in ends if not self.graph.degree(end)])
+        self._rows.clear()

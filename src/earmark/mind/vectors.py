@@ -1,0 +1,77 @@
+"""Vectors in FAISS, scored only where a caller points."""
+
+import faiss
+import numpy as np
+
+from earmark.language.embedder import Vectors
+from earmark.mind.arrays import NO_IDS, Column, Floats, Ids
+
+# Each call here is far too small to repay starting a team of threads.
+faiss.omp_set_num_threads(1)
+
+_LEVELS = 127
+# How many sign-bit neighbours are rescored for each one wanted.
+_OVERSAMPLE = 3
+
+
+class VectorIndex:
+    """Unit vectors at a byte per dimension, and again at a bit per dimension for scans.
+
+    A row keeps its number for life. Removing it zeroes it.
+    """
+
+    def __init__(self, dimensions: int) -> None:
+        self._quantizer = faiss.ScalarQuantizer(
+            dimensions, faiss.ScalarQuantizer.QT_8bit_direct_signed
+        )
+        self._codes = Column(np.uint8, dimensions)
+        self._scales = Column(np.float32)
+        self._signs = Column(np.uint8, (dimensions + 7) // 8)
+
+    def __len__(self) -> int:
+        return len(self._scales.values)
+
+    def add(self, vectors: Vectors) -> None:
+        if not len(vectors):
+            return
+        scales = np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-9)) / _LEVELS
+        self._codes.extend(self._quantizer.compute_codes(np.rint(vectors / scales[:, None])))
+        self._scales.extend(scales)
+        self._signs.extend(np.packbits(vectors > 0, axis=1))
+
+    def remove(self, row: int) -> None:
+        for column in (self._codes, self._scales, self._signs):
+            column.values[row] = 0
+
+    def vectors(self, rows: Ids) -> Vectors:
+        vectors: Vectors = self._decode(rows) * self._scales.values[rows, None]
+        return vectors
+
+    def cosines(self, query: Vectors, rows: Ids) -> Floats:
+        """The cosine of the query with each of `rows`. Its cost does not grow with the index."""
+        scores = np.empty(len(rows), dtype=np.float32)
+        if len(rows):
+            decoded, query = self._decode(rows), np.ascontiguousarray(query, dtype=np.float32)
+            pointers = map(faiss.swig_ptr, (scores, query, decoded))
+            faiss.fvec_inner_products_ny(*pointers, len(query), len(rows))
+        scores *= self._scales.values[rows]
+        return scores
+
+    def nearest(self, query: Vectors, count: int, among: Ids | None = None) -> tuple[Ids, Floats]:
+        """The nearest rows and their cosines, best first, from a scan of the sign bits.
+
+        The scan reads 48 bytes a row for MiniLM, a thirty-second of an exact one.
+        """
+        rows = np.arange(len(self)) if among is None else among
+        if len(rows) > count * _OVERSAMPLE:
+            signs = self._signs.values if among is None else self._signs.values.take(among, axis=0)
+            bits = np.packbits(query > 0)[None]
+            rows = rows[faiss.knn_hamming(bits, signs, count * _OVERSAMPLE)[1][0]]
+        rows = rows[self._scales.values[rows] > 0] if len(rows) else NO_IDS
+        scores = self.cosines(query, rows)
+        best = (-scores).argsort(kind="stable")[:count]
+        return rows[best], scores[best]
+
+    def _decode(self, rows: Ids) -> Vectors:
+        decoded: Vectors = self._quantizer.decode(self._codes.values.take(rows, axis=0))
+        return decoded

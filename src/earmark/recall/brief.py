@@ -1,0 +1,87 @@
+"""The opening brief, for an agent that speaks first."""
+
+from datetime import datetime, timedelta
+
+from earmark.language.surface import Form
+from earmark.mind.items import claim_item, is_past, turn_item
+from earmark.mind.ledger import Entry, slot_topic
+from earmark.mind.mind import Mind
+from earmark.recall.persona import speakers_for, take_places
+from earmark.recall.query import Ask
+from earmark.recall.select import Found
+from earmark.records import StoredTurn
+
+_UPCOMING = 2
+_UPCOMING_WITHIN = timedelta(days=90)
+_IDLE = (Form.SMALL_TALK | Form.ONLY_ASKS).value
+
+
+def last_session(mind: Mind, ask: Ask) -> list[int]:
+    """The rows of the asker's latest session before this one. Records are no conversation."""
+    history = mind.history
+    sessions = [rows for key, rows in history.sessions.items() if key != ask.session_id]
+    sessions.sort(key=lambda rows: history.order(rows[-1]), reverse=True)
+    for rows in sessions:
+        if own := [row for row in rows if _by_asker(history[row], ask, "user")]:
+            return own
+    return []
+
+
+def brief_memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
+    """The name, what is coming up, and what the last session was about."""
+    named = [e for e in mind.ledger.on_topic(slot_topic("name")) if _holds(mind, e, ask)]
+    names = {entry.turn.speaker: entry for entry in sorted(named, key=lambda e: e.order)}
+    today = ask.now.date()
+    upcoming = [
+        entry
+        for entry in mind.ledger
+        if entry.claim.valid_from is not None
+        and max(today, entry.turn.at.date() + timedelta(days=1)) <= entry.claim.valid_from
+        and entry.claim.valid_from <= today + _UPCOMING_WITHIN
+        and _holds(mind, entry, ask)
+    ]
+    upcoming.sort(key=lambda entry: (entry.claim.valid_from, entry.order))
+    plans = list({mind.ledger.statement(entry): entry for entry in upcoming}.values())
+    entries = [*names.values(), *plans[:_UPCOMING]]
+    found = [Found(claim_item(mind, e, as_of=ask.as_of), e.stored.tokens) for e in entries]
+
+    history = mind.history
+    told = {entry.turn.pk for entry in entries}
+    wordings = {history.column("wording").item(row): row for row in last}
+    rest = [row for row in wordings.values() if history[row].pk not in told]
+    rest = [row for row in rest if not history.column("form")[row] & Form.SMALL_TALK.value]
+    rest.sort(key=lambda row: _substance(mind, row), reverse=True)
+    for row in sorted(rest[: max(k - len(found), 0)], key=history.order):
+        found.append(Found(turn_item(mind, history[row], as_of=ask.as_of), history[row].tokens))
+    return found[:k]
+
+
+def brief_persona(mind: Mind, ask: Ask, clock: datetime) -> list[Found]:
+    """The main traits: constraints, then what was said most often, then the newest."""
+    ledger = mind.ledger
+    rows = [
+        row for who in speakers_for(mind, ask) for row in mind.right.rows(who, "trait").tolist()
+    ]
+    traits = sorted(
+        (ledger[row] for row in rows),
+        key=lambda e: (e.claim.constraint, len(ledger.statement(e).entries), e.order),
+        reverse=True,
+    )
+    return take_places(mind, ((1.0, entry) for entry in traits), ask, clock)
+
+
+def _substance(mind: Mind, row: int) -> tuple[bool, int, float]:
+    history = mind.history
+    learned = len(mind.ledger.of_turn(history[row].pk)) + len(mind.left.of_turn(row))
+    return not history.column("form")[row] & _IDLE, learned, history.terms.lengths.values.item(row)
+
+
+def _holds(mind: Mind, entry: Entry, ask: Ask) -> bool:
+    current = not is_past(mind.ledger.statement(entry), ask.as_of)
+    return entry.claim.kind == "fact" and current and _by_asker(entry.turn, ask, entry.turn.role)
+
+
+def _by_asker(turn: StoredTurn, ask: Ask, role: str) -> bool:
+    known_then = ask.as_of is None or turn.at <= ask.as_of
+    own = ask.speaker is None or turn.speaker in (None, ask.speaker)
+    return turn.role == role and own and known_then

@@ -1,0 +1,39 @@
+"""What a query's wording asks for. The wording itself is data, in `cues.toml`."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+
+from earmark.language.terms import stem, terms
+
+_DATA = tomllib.loads(files(__package__).joinpath("cues.toml").read_text(encoding="utf-8"))
+
+FRAME_TERMS = frozenset(terms(_DATA["frames"]))
+
+
+@dataclass(frozen=True, slots=True)
+class Cues:
+    when: bool
+    amount: bool
+    name: bool
+    several: bool
+    assistant: bool
+    past: bool
+    follow_up: bool
+    sounding: bool
+
+
+_PATTERNS = [re.compile(rf"\b(?:{'|'.join(_DATA[name])})\b") for name in Cues.__slots__]
+
+
+def cues_of(spoken: list[str]) -> Cues:
+    line = " ".join(spoken)
+    return Cues(*(pattern.search(line) is not None for pattern in _PATTERNS))
+
+
+def synonyms(table: str) -> dict[str, frozenset[str]]:
+    """For each label of delivery in one of the file's tables, the stems that ask for it."""
+    return {
+        label: frozenset(map(stem, [label, *said.split()])) for label, said in _DATA[table].items()
+    }

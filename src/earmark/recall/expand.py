@@ -1,0 +1,134 @@
+"""Stage: expand. Goes one hop in the graphs, and gathers a bounded pool of turns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.language.embedder import Vectors
+from earmark.mind.arrays import Floats, Ids, top
+from earmark.mind.left import STRONG, Entity
+from earmark.mind.mind import Mind
+from earmark.recall.match import Hits
+from earmark.recall.strategy import Strategy
+
+# How many turns each route may add to the pool. Together they bound a recall's cost.
+_BY_ENTITY = 70
+_BY_SCHEMA = 30
+_BY_HOP = 12
+_BY_FEELING = 8
+_BY_DATE = 40
+_BY_SOUND = 30
+_WITH_NEIGHBOURS = 16
+_BY_TERMS = 40
+_BY_VECTOR = 32
+_BY_CLAIM = 20
+
+_SCHEMAS = 3
+_SIMILAR_ENTITIES = 24
+_HOP_SEEDS = 6
+_WEAK_LINK = 0.3
+"""What a weak link carries, against a strong one."""
+_TURNS_PER_ENTITY = 256
+DATE_SLACK_DAYS = 7
+"""People tell of a thing for some days after it happened."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """The turns to score, and for each how strongly every route led to it."""
+
+    rows: Ids
+    by_entity: Floats
+    by_schema: Floats
+    by_hop: Floats
+    by_claim: Floats
+    entities: dict[Entity, float]
+    """The entities that the query calls up, by its words or by its meaning."""
+
+
+def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) -> Pool:
+    history, allowed = mind.history, hits.allowed
+    similar = _similar_entities(mind, hits, vector) if strategy.schemas else {}
+    by_entity = _spread(mind, hits.entities, np.add)
+    by_schema = _spread(mind, similar, np.maximum)
+    by_hop = _spread(mind, _hop(mind, hits) if strategy.hop else {}, np.add)
+    by_claim = np.zeros(history.size)
+    claims, cosines = mind.ledger.vectors.nearest(vector, _BY_CLAIM)
+    np.maximum.at(by_claim, mind.ledger.turn_rows.values[claims], cosines)
+
+    def best(scores: Floats, count: int) -> Ids:
+        return top(scores if hits.query.ask.as_of is None else scores * allowed, count)
+
+    activation = by_entity + by_schema * 0.25
+    leading = best(activation, max(_BY_ENTITY, k))
+    routes = [
+        leading,
+        best(by_schema, _BY_SCHEMA),
+        best(by_hop, _BY_HOP),
+        mind.ledger.turn_rows.values[claims],
+        _by_date(mind, hits, activation),
+        np.array(sorted(hits.sounded)[-_BY_SOUND:], dtype=np.intp),
+    ]
+    leading = leading[:_WITH_NEIGHBOURS]
+    if strategy.right_graph:
+        felt = [entry for e in hits.named for entry in mind.right.affects_about(e.key)]
+        routes.append(mind.ledger.turn_rows.values[[entry.row for entry in felt[-_BY_FEELING:]]])
+    if strategy.safety_net:
+        # For what the graphs miss: a word that is no entity, or a turn not yet learned from.
+        by_terms = best(hits.terms.scores, _BY_TERMS)
+        among = None if hits.query.ask.as_of is None else allowed.nonzero()[0]
+        by_vector, _ = history.vectors.nearest(vector, max(_BY_VECTOR, k), among)
+        routes += [by_terms, by_vector]
+        leading = np.concatenate([by_terms[:_WITH_NEIGHBOURS], by_vector[: _WITH_NEIGHBOURS // 2]])
+    after = history.column("after")
+    routes += [history.column("before")[leading], after[leading], after[after[leading]]]
+    rows = np.unique(np.concatenate(routes))
+    rows = rows[allowed[rows]]
+    called_up = similar | dict.fromkeys(hits.named, 1.0)
+    return Pool(rows, by_entity[rows], by_schema[rows], by_hop[rows], by_claim[rows], called_up)
+
+
+def _similar_entities(mind: Mind, hits: Hits, vector: Vectors) -> dict[Entity, float]:
+    """Route to a few schemas, and take their entities that are nearest to the query in meaning."""
+    left = mind.left
+    nearest_schemas = (-(left.schema_centres() @ vector)).argsort()[:_SCHEMAS].tolist()
+    among = left.in_schemas([*hits.schemas[:_SCHEMAS], *nearest_schemas])
+    rows, cosines = left.vectors.nearest(vector, _SIMILAR_ENTITIES, among)
+    return {left[row]: cosine for row, cosine in zip(rows.tolist(), cosines.tolist(), strict=True)}
+
+
+def _hop(mind: Mind, hits: Hits) -> dict[Entity, float]:
+    reached: dict[Entity, float] = {}
+    for seed in hits.named[:_HOP_SEEDS]:
+        for other, count in mind.left.strongest_links(seed):
+            if other not in hits.entities:
+                # An entity that is mentioned everywhere leads nowhere.
+                share = count / (len(other.turns) * len(seed.turns)) ** 0.5
+                carried = hits.entities[seed] * share * (1 if count >= STRONG else _WEAK_LINK)
+                reached[other] = reached.get(other, 0.0) + carried
+    return reached
+
+
+def _spread(mind: Mind, entities: Mapping[Entity, float], combine: np.ufunc) -> Floats:
+    """Pass each entity's weight on to the turns that mention it."""
+    scores = np.zeros(mind.history.size)
+    if entities:
+        runs = [entity.turns[-_TURNS_PER_ENTITY:] for entity in entities]
+        rows = np.frombuffer(b"".join(runs), dtype=np.int32).astype(np.intp)
+        weights = np.fromiter(entities.values(), dtype=np.float64, count=len(runs))
+        combine.at(scores, rows, weights.repeat([len(run) for run in runs]))
+    return scores
+
+
+def _by_date(mind: Mind, hits: Hits, activation: Floats) -> Ids:
+    """The turns said in, or about, the days that the query names."""
+    column = mind.history.column
+    within = np.zeros(len(activation), dtype=np.bool_)
+    for period in hits.query.periods:
+        start, end = period.start.toordinal(), period.end.toordinal()
+        within |= (column("day") >= start) & (column("day") <= end + DATE_SLACK_DAYS)
+        within |= (column("about_from") <= end) & (column("about_until") >= start)
+    rows = within.nonzero()[0] if hits.query.periods else np.empty(0, dtype=np.intp)
+    promise = activation[rows] + 0.1 * column("timed")[rows] + 0.01
+    return rows[top(promise, _BY_DATE)]

@@ -1,0 +1,106 @@
+"""Searches the right graph: traits that bear on a query, and feelings about its entities."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from earmark.language.embedder import Vectors
+from earmark.mind.items import claim_item, is_past
+from earmark.mind.ledger import Entry, Statement
+from earmark.mind.mind import Mind
+from earmark.recall.match import Hits
+from earmark.recall.query import Ask
+from earmark.recall.select import Found
+
+PLACES = 3
+
+_CANDIDATES = 16
+# Relevance is a cosine plus these. A need is often only implied ("dinner" and "vegetarian" have
+# a cosine near 0.25), so the bar is low, and lower still for what must not be crossed.
+_MIN_RELEVANCE = 0.17
+_CONSTRAINT_BONUS = 0.07
+_TERM_BONUS = 0.2
+_TARGET_BONUS = 0.25
+_UNNAMED_TARGET_PENALTY = 0.2
+
+# A feeling's weight halves in this time, for each time it was voiced, and it goes under the floor.
+_HALF_LIFE = timedelta(days=45)
+_MAX_SUPPORT = 2
+_FADED = 0.25
+
+
+def persona(mind: Mind, hits: Hits, vector: Vectors, clock: datetime) -> list[Found]:
+    query, ledger = hits.query, mind.ledger
+    speakers = speakers_for(mind, query.ask, query.subjects)
+    aliases = [other for entity in hits.named for other in mind.left.same_as(entity)]
+    targets = {entity.key for entity in (*hits.named, *aliases)}
+    rows = [entry.row for key in targets for entry in mind.right.affects_about(key)[-_CANDIDATES:]]
+    for kind in ("trait", "affect"):
+        among = np.concatenate([mind.right.rows(speaker, kind) for speaker in speakers])
+        rows += ledger.vectors.nearest(vector, _CANDIDATES, among)[0].tolist()
+    cosines = ledger.vectors.cosines(vector, np.array(rows, dtype=np.intp))
+    weights = dict(zip(query.terms, hits.terms.weights.tolist(), strict=True))
+    total = sum(weights.values()) or 1.0
+    scored = []
+    for row, relevance in zip(rows, cosines.tolist(), strict=True):
+        entry = ledger[row]
+        claim = entry.claim
+        relevance += _CONSTRAINT_BONUS * claim.constraint
+        relevance += _TERM_BONUS * sum(weights.get(term, 0.0) for term in set(claim.value)) / total
+        if claim.kind == "affect":
+            relevance += _TARGET_BONUS if claim.target in targets else -_UNNAMED_TARGET_PENALTY
+        if relevance >= _MIN_RELEVANCE and entry.turn.speaker in speakers:
+            scored.append((relevance, entry))
+    scored.sort(key=lambda pair: (-pair[0], -pair[1].row))
+    return take_places(mind, scored, query.ask, clock)
+
+
+def speakers_for(mind: Mind, ask: Ask, subjects: Iterable[str] = ()) -> list[str | None]:
+    """Whose persona applies. What no named speaker said applies to all."""
+    if chosen := [*subjects] or [ask.speaker] * (ask.speaker is not None):
+        return [None, *chosen]
+    return list(dict.fromkeys([None, *(speaker for _, speaker in mind.history.voices)]))
+
+
+def take_places(
+    mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask, clock: datetime
+) -> list[Found]:
+    """The first few that hold, one per statement and one feeling per target."""
+    found: list[Found] = []
+    taken: set[object] = set()
+    for score, entry in _holding(mind, ranked, ask, clock):
+        place = (entry.turn.speaker, entry.claim.target) if entry.claim.target else entry.statement
+        if place not in taken:
+            taken.add(place)
+            item = claim_item(mind, entry, score=score, as_of=ask.as_of)
+            found.append(Found(item, entry.stored.tokens))
+        if len(found) == PLACES:
+            break
+    return found
+
+
+def _holding(
+    mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask, clock: datetime
+) -> Iterator[tuple[float, Entry]]:
+    for score, candidate in ranked:
+        statement: Statement = mind.ledger.statement(candidate)
+        entry = candidate
+        while statement.closed_by is not None and is_past(statement, ask.as_of):
+            entry = statement.closed_by  # A change of heart bears on whatever the old view did.
+            statement = mind.ledger.statement(entry)
+        being_heard = (entry.turn.session_id, entry.turn.turn_id) == (ask.session_id, ask.turn_id)
+        not_yet = ask.as_of is not None and entry.turn.at > ask.as_of
+        if entry.claim.kind == "fact" or being_heard or not_yet:
+            continue
+        if strength(statement, clock) >= _FADED:
+            yield score, entry
+
+
+def strength(statement: Statement, clock: datetime) -> float:
+    """1 for what was stated outright. A feeling fades from the last time that it was voiced."""
+    last = statement.entries[-1]
+    if last.claim.kind != "affect" and not last.stored.consolidated:
+        return 1.0
+    support = min(sum(len(entry.stored.sources) for entry in statement.entries), _MAX_SUPPORT)
+    return float(0.5 ** max((clock - last.turn.at) / (_HALF_LIFE * support), 0))

@@ -1,0 +1,24 @@
+"""The style in force. Every context restates it, since speech models drift from it."""
+
+from earmark.mind.mind import Mind
+from earmark.recall.query import Ask
+from earmark.records import StyleRequest
+
+_SCALES = ("speed", "volume")
+
+
+def style_in_force(mind: Mind, ask: Ask, heard: StyleRequest | None) -> dict[str, str]:
+    """The asker's lasting requests and this session's, then the one being heard. The newer wins."""
+    history = mind.history
+    style: dict[str, str] = {}
+    for row in sorted(history.styled, key=history.order):
+        turn = history[row]
+        here = turn.session_id == ask.session_id
+        if turn.speaker != ask.speaker or (here and turn.turn_id == ask.turn_id):
+            continue
+        if turn.style is not None and (here or turn.style.lasting):
+            style |= turn.style.values
+    if heard is not None:
+        style |= heard.values
+    # "Normal" is a point on a scale, which an application may need to return to. It is no accent.
+    return {key: value for key, value in style.items() if value != "normal" or key in _SCALES}

@@ -1,0 +1,180 @@
+"""The job queue. A job is deleted in the transaction that stores its result, and never dropped.
+
+A lease covers one user in one lane. So a user's claims are related one batch after another,
+whichever process does it, and a slow backend holds up no learning.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
+
+from earmark.records import Owner
+from earmark.store.schema import jobs, users
+
+# Short, so that a killed process's work is soon taken over. A live worker renews it.
+LEASE_S = 6.0
+PATIENCE = 4
+"""After this many failures a job is still retried, but nothing waits for it any longer."""
+_FIRST_RETRY_S = 0.25
+_MAX_RETRY_S = 300.0
+
+
+class Lane(StrEnum):
+    LEARNING = "learning"
+    BACKEND = "backend"
+
+
+class JobKind(StrEnum):
+    LEARN = "learn"
+    """Draw mentions and claims from the turn whose pk is `ref`."""
+    CONSOLIDATE = "consolidate"
+    """Work out again what all of the user's sessions add up to."""
+    MIRROR = "mirror"
+    """Send the backend the items of the turn whose pk is `ref`."""
+    ERASE = "erase"
+    """Delete from the backend the item whose id is `ref`."""
+
+    @property
+    def lane(self) -> Lane:
+        return Lane.BACKEND if self in (JobKind.MIRROR, JobKind.ERASE) else Lane.LEARNING
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Jobs of one kind for one user, under one lease."""
+
+    owner: Owner
+    kind: JobKind
+    refs: tuple[str, ...]
+    version: int
+    attempts: int
+    lease: str
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """What a user's jobs still owe."""
+
+    count: int
+    attempts: int
+    """The most failures that any of them has had."""
+    error: str | None
+
+
+class LeaseLost(Exception):
+    """Another worker took the batch over, so this one must store nothing."""
+
+
+def enqueue(
+    connection: Connection, user_pk: int, kind: JobKind, refs: Iterable[int | str], version: int
+) -> None:
+    common = {"user_pk": user_pk, "lane": kind.lane, "kind": kind, "version": version}
+    if rows := [common | {"ref": str(ref), "attempts": 0, "due": 0.0} for ref in refs]:
+        connection.execute(insert(jobs), rows)
+
+
+def any_due(connection: Connection, lane: Lane) -> bool:
+    """Whether `take` would find work. It needs no write lock, so idle workers poll with this."""
+    return connection.execute(_next_due(lane, time.time())).first() is not None
+
+
+def take(connection: Connection, lane: Lane, limit: int) -> Batch | None:
+    """Lease the oldest job that is due, with the like jobs of its user."""
+    now = time.time()
+    first = connection.execute(_next_due(lane, now)).first()
+    if first is None:
+        return None
+    # A job that has failed runs alone, so that one bad turn cannot hold back its batch.
+    # So does a consolidation, since a later one may have more turns to wait for.
+    alone = first.attempts or first.kind == JobKind.CONSOLIDATE
+    like = jobs.c.pk == first.pk if alone else jobs.c.attempts == 0
+    rows = connection.execute(
+        select(jobs.c.pk, jobs.c.ref, jobs.c.version)
+        .where(jobs.c.user_pk == first.user_pk, jobs.c.lane == lane, jobs.c.kind == first.kind)
+        .where(like)
+        .order_by(jobs.c.pk)
+        .limit(limit)
+    ).all()
+    lease = secrets.token_hex(8)
+    connection.execute(
+        update(jobs)
+        .where(jobs.c.pk.in_([row.pk for row in rows]))
+        .values(lease=lease, leased_until=now + LEASE_S)
+    )
+    user = connection.execute(select(users).where(users.c.pk == first.user_pk)).one()
+    return Batch(
+        owner=Owner(user.tenant, user.user_id),
+        kind=JobKind(first.kind),
+        refs=tuple(dict.fromkeys(row.ref for row in rows)),
+        version=min(row.version for row in rows),
+        attempts=first.attempts,
+        lease=lease,
+    )
+
+
+def renew(connection: Connection, batch: Batch) -> None:
+    connection.execute(
+        update(jobs).where(jobs.c.lease == batch.lease).values(leased_until=time.time() + LEASE_S)
+    )
+
+
+def finish(connection: Connection, batch: Batch) -> None:
+    """Delete the batch, or raise `LeaseLost`. Call it in the transaction that stores the result."""
+    if not connection.execute(delete(jobs).where(jobs.c.lease == batch.lease)).rowcount:
+        raise LeaseLost
+
+
+def release(connection: Connection, batch: Batch) -> None:
+    """Hand a batch back untried."""
+    connection.execute(
+        update(jobs).where(jobs.c.lease == batch.lease).values(lease=None, leased_until=None)
+    )
+
+
+def fail(connection: Connection, batch: Batch, error: str) -> None:
+    """Record why the batch failed, and back off."""
+    delay = min(_FIRST_RETRY_S * 2 ** min(batch.attempts, 20), _MAX_RETRY_S)
+    connection.execute(
+        update(jobs)
+        .where(jobs.c.lease == batch.lease)
+        .values(attempts=jobs.c.attempts + 1, due=time.time() + delay, error=error)
+    )
+    release(connection, batch)
+
+
+def backlog(
+    connection: Connection, owner: Owner, version: int, lane: Lane | None = None
+) -> Backlog:
+    """The user's unfinished jobs that were caused by writes up to `version`."""
+    count, attempts, error = connection.execute(
+        select(func.count(), func.max(jobs.c.attempts), func.max(jobs.c.error))
+        .join_from(jobs, users)
+        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+        .where(jobs.c.version <= version, jobs.c.lane.in_([lane] if lane else list(Lane)))
+    ).one()
+    return Backlog(count, attempts or 0, error)
+
+
+def _next_due(lane: Lane, now: float) -> Select[int, int, str, int]:
+    leased = jobs.alias()
+    busy = select(leased.c.user_pk).where(leased.c.lane == lane, leased.c.leased_until > now)
+    earlier = jobs.alias()
+    unlearned = select(earlier.c.pk).where(
+        earlier.c.user_pk == jobs.c.user_pk,
+        earlier.c.lane == lane,
+        earlier.c.kind == JobKind.LEARN,
+        earlier.c.attempts < PATIENCE,
+        earlier.c.pk < jobs.c.pk,
+    )
+    return (
+        select(jobs.c.pk, jobs.c.user_pk, jobs.c.kind, jobs.c.attempts)
+        .where(jobs.c.lane == lane, jobs.c.due <= now, jobs.c.user_pk.not_in(busy))
+        # Consolidation waits for the turns before it, also while they back off.
+        .where((jobs.c.kind != JobKind.CONSOLIDATE) | ~unlearned.exists())
+        .order_by(jobs.c.pk)
+        .limit(1)
+    )

@@ -1,0 +1,151 @@
+"""What is drawn from turns: entities, mentions, claims and their relations."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlalchemy import ColumnElement, delete, insert, select
+
+from earmark.language.embedder import Vectors
+from earmark.records import Mention, Relation, StoredClaim
+from earmark.store import sessions
+from earmark.store.codec import encode_claim, encode_vector
+from earmark.store.jobs import JobKind
+from earmark.store.schema import claims, entities, further_sources, mentions, relations
+from earmark.store.write import Write, chunks
+
+
+def add_mentions(
+    write: Write,
+    by_turn: Mapping[int, Sequence[Mention]],
+    described: Mapping[str, tuple[str, Vectors]],
+) -> None:
+    """Store each turn's mentions. `described` gives the schema and vector of every entity."""
+    keys = dict.fromkeys(mention.key for named in by_turn.values() for mention in named)
+    query = select(entities.c.key, entities.c.pk).where(entities.c.user_pk == write.user_pk)
+    pks: dict[str, int] = {
+        key: pk
+        for some in chunks(keys)
+        for key, pk in write.connection.execute(query.where(entities.c.key.in_(some)))
+    }
+    if new := [
+        {
+            "user_pk": write.user_pk,
+            "key": key,
+            "schema": described[key][0],
+            "vector": encode_vector(described[key][1]),
+        }
+        for key in keys
+        if key not in pks
+    ]:
+        added = insert(entities).returning(entities.c.key, entities.c.pk)
+        pks |= dict(write.connection.execute(added, new).all())
+    if rows := [
+        {
+            "turn_pk": turn_pk,
+            "position": position,
+            "entity_pk": pks[mention.key],
+            "name": mention.name,
+            "kind": mention.kind,
+            "proper": mention.proper,
+            "alias_of": mention.alias_of,
+        }
+        for turn_pk, named in by_turn.items()
+        for position, mention in enumerate(named)
+    ]:
+        write.connection.execute(insert(mentions), rows)
+    write.changed.update(by_turn)
+
+
+def add_claims(write: Write, new: Sequence[tuple[StoredClaim, Vectors]]) -> dict[str, int]:
+    """Insert claims in order, and return the pk that each id was given."""
+    if not new:
+        return {}
+    rows = [
+        {
+            "turn_pk": stored.sources[0],
+            "id": stored.id,
+            "body": encode_claim(stored.claim),
+            "tokens": stored.tokens,
+            "consolidated": stored.consolidated,
+            "vector": encode_vector(vector),
+        }
+        for stored, vector in new
+    ]
+    added = write.connection.execute(insert(claims).returning(claims.c.id, claims.c.pk), rows)
+    pks: dict[str, int] = dict(added.all())
+    if further := [
+        {"claim_pk": pks[stored.id], "position": position, "turn_pk": turn_pk}
+        for stored, _ in new
+        for position, turn_pk in enumerate(stored.sources[1:])
+    ]:
+        write.connection.execute(insert(further_sources), further)
+    write.changed.update(stored.sources[0] for stored, _ in new)
+    return pks
+
+
+def add_relations(write: Write, new: Iterable[tuple[int, int, Relation]]) -> None:
+    """Relate claims by pk. A relation to a claim that has gone meanwhile is left out."""
+    listed = list(new)
+    query = select(claims.c.pk, claims.c.turn_pk)
+    turn_of: dict[int, int] = {
+        pk: turn_pk
+        for some in chunks({pk for one, other, _ in listed for pk in (one, other)})
+        for pk, turn_pk in write.connection.execute(query.where(claims.c.pk.in_(some)))
+    }
+    if rows := [
+        {"claim_pk": one, "other_pk": other, "kind": kind}
+        for one, other, kind in listed
+        if one in turn_of and other in turn_of
+    ]:
+        write.connection.execute(insert(relations), rows)
+    write.changed.update(turn_of.values())
+
+
+def clear_readings(write: Write, turn_pks: Iterable[int]) -> None:
+    """Drop what an extractor read in these turns, and the entities that only they mentioned."""
+    for some in chunks(turn_pks):
+        _remove_claims(write, claims.c.turn_pk.in_(some) & ~claims.c.consolidated)
+        gone = delete(mentions).where(mentions.c.turn_pk.in_(some)).returning(mentions.c.entity_pk)
+        mentioned = select(mentions.c.turn_pk).where(mentions.c.entity_pk == entities.c.pk)
+        for orphans in chunks(set(write.connection.scalars(gone))):
+            write.connection.execute(
+                delete(entities).where(entities.c.pk.in_(orphans), ~mentioned.exists())
+            )
+        write.changed.update(some)
+
+
+def unlearn(write: Write, turn_pks: Sequence[int]) -> None:
+    """Drop every claim that rests on these turns, and queue what must then be worked out again."""
+    reread: set[int] = set()
+    reconsolidate = False
+    for some in chunks(turn_pks):
+        citing = select(further_sources.c.claim_pk).where(further_sources.c.turn_pk.in_(some))
+        resting = claims.c.turn_pk.in_(some) | claims.c.pk.in_(citing)
+        for turn_pk, consolidated in _remove_claims(write, resting):
+            reconsolidate |= consolidated
+            if not consolidated:
+                reread.add(turn_pk)
+    clear_readings(write, turn_pks)
+    write.enqueue(JobKind.LEARN, sorted(reread.difference(turn_pks)))
+    if reconsolidate:
+        sessions.request_consolidation(write)
+
+
+def remove_claims(write: Write, claim_pks: Iterable[int]) -> None:
+    for some in chunks(claim_pks):
+        _remove_claims(write, claims.c.pk.in_(some))
+
+
+def _remove_claims(write: Write, which: ColumnElement[bool]) -> list[tuple[int, bool]]:
+    """Delete claims. Return the turn of each, and whether it was consolidated."""
+    doomed = select(claims.c.pk).where(which)
+    other = claims.alias()
+    for near, far in (("claim_pk", "other_pk"), ("other_pk", "claim_pk")):
+        # The status of whatever they closed or restated may change with them.
+        related = select(other.c.turn_pk).join(relations, relations.c[far] == other.c.pk)
+        write.changed.update(write.connection.scalars(related.where(relations.c[near].in_(doomed))))
+    removed = write.connection.execute(
+        delete(claims).where(which).returning(claims.c.id, claims.c.turn_pk, claims.c.consolidated)
+    ).all()
+    write.removed_ids.update(row.id for row in removed)
+    write.changed.update(row.turn_pk for row in removed)
+    return [(row.turn_pk, row.consolidated) for row in removed]

@@ -1,0 +1,169 @@
+"""The tables. A change here needs a migration in `migrations/versions`; a test holds them equal."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# SQLite only generates keys for a column declared exactly INTEGER, which is 64 bits wide there.
+Key = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _table(name: str, *parts: Any) -> Table:
+    """A table whose `pk` is never reused, since minds and jobs may still hold a deleted one."""
+    pk = Column("pk", Key, primary_key=True)
+    return Table(name, metadata, pk, *parts, sqlite_autoincrement=True)
+
+
+def _ref(name: str, table: str, **options: Any) -> Column[int]:
+    key = ForeignKey(f"{table}.pk", ondelete="CASCADE")
+    return Column(name, Key, key, nullable=False, **options)
+
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+users = _table(
+    "users",
+    Column("tenant", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("version", BigInteger, nullable=False),  # Counts this user's writes.
+    UniqueConstraint("tenant", "user_id"),
+)
+
+sessions = _table(
+    "sessions",
+    _ref("user_pk", "users"),
+    Column("session_id", Text, nullable=False),
+    Column("open_since", Double, index=True),  # The time of its last write; null once ended.
+    UniqueConstraint("user_pk", "session_id"),
+)
+
+turns = _table(
+    "turns",
+    _ref("user_pk", "users", index=True),
+    _ref("session_pk", "sessions"),
+    Column("turn_id", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("speaker", Text),
+    Column("text", Text, nullable=False),
+    Column("at", Text, nullable=False),  # ISO 8601, because the offset must be kept.
+    Column("at_epoch", Double, nullable=False, index=True),
+    Column("tokens", Integer, nullable=False),
+    Column("delivery", Text),
+    Column("style", Text),
+    Column("language", Text),
+    Column("audio_ref", Text),
+    Column("metadata", Text),
+    Column("vector", LargeBinary, nullable=False),
+    UniqueConstraint("session_pk", "turn_id"),
+)
+
+claims = _table(
+    "claims",
+    _ref("turn_pk", "turns", index=True),
+    Column("id", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("consolidated", Boolean, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+)
+
+# The sources of a claim after the first, which is `claims.turn_pk`.
+further_sources = Table(
+    "further_sources",
+    metadata,
+    _ref("claim_pk", "claims", primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _ref("turn_pk", "turns", index=True),
+)
+
+relations = Table(
+    "relations",
+    metadata,
+    _ref("claim_pk", "claims", primary_key=True),
+    _ref("other_pk", "claims", primary_key=True, index=True),
+    Column("kind", Text, nullable=False),
+)
+
+entities = _table(
+    "entities",
+    _ref("user_pk", "users"),
+    Column("key", Text, nullable=False),
+    Column("schema", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+    UniqueConstraint("user_pk", "key"),
+)
+
+mentions = Table(
+    "mentions",
+    metadata,
+    _ref("turn_pk", "turns", primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _ref("entity_pk", "entities", index=True),
+    Column("name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("proper", Boolean, nullable=False),
+    Column("alias_of", Text),
+    sqlite_with_rowid=False,
+)
+
+# A row says that a turn, or what was drawn from it, changed or went. It holds no text.
+changes = Table(
+    "changes",
+    metadata,
+    _ref("user_pk", "users", primary_key=True),
+    Column("version", BigInteger, primary_key=True),
+    Column("turn_pk", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+jobs = _table(
+    "jobs",
+    _ref("user_pk", "users"),
+    Column("lane", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("ref", Text, nullable=False),  # A turn's pk or an item's id. Never a user's words.
+    Column("version", BigInteger, nullable=False),  # Of the write that first caused it.
+    Column("attempts", Integer, nullable=False),
+    Column("due", Double, nullable=False),
+    Column("lease", Text, index=True),
+    Column("leased_until", Double, index=True),
+    Column("error", Text),
+    Index(None, "user_pk", "lane", "kind"),
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    _ref("user_pk", "users", primary_key=True),
+    Column("digest", Text, primary_key=True),
+)

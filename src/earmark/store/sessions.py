@@ -1,0 +1,63 @@
+"""Sessions: opened by a write, and ended on request or by idleness."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from earmark.records import Owner
+from earmark.store.jobs import JobKind
+from earmark.store.schema import jobs, sessions, users
+from earmark.store.write import Write
+
+_IDLE_BATCH = 100
+
+
+def reopen(write: Write, session_id: str) -> int:
+    """Open a session, new or ended, and return its pk."""
+    touched = (
+        update(sessions)
+        .where(sessions.c.user_pk == write.user_pk, sessions.c.session_id == session_id)
+        .values(open_since=time.time())
+    )
+    created = insert(sessions).values(
+        user_pk=write.user_pk, session_id=session_id, open_since=time.time()
+    )
+    pk: int = (
+        write.connection.execute(touched.returning(sessions.c.pk)).scalar()
+        or write.connection.execute(created.returning(sessions.c.pk)).scalar_one()
+    )
+    return pk
+
+
+def end(write: Write, session_id: str) -> None:
+    """End a session and queue its consolidation. Ending it again does nothing."""
+    ended = write.connection.execute(
+        update(sessions)
+        .where(sessions.c.user_pk == write.user_pk, sessions.c.session_id == session_id)
+        .where(sessions.c.open_since.is_not(None))
+        .values(open_since=None)
+    )
+    if ended.rowcount:
+        request_consolidation(write)
+
+
+def request_consolidation(write: Write) -> None:
+    """Queue a consolidation behind the user's other jobs, in place of any that has not begun."""
+    replaced = write.connection.execute(
+        delete(jobs)
+        .where(jobs.c.user_pk == write.user_pk, jobs.c.lane == JobKind.CONSOLIDATE.lane)
+        .where(jobs.c.kind == JobKind.CONSOLIDATE, jobs.c.lease.is_(None))
+        .returning(jobs.c.version)
+    )
+    write.enqueue(JobKind.CONSOLIDATE, cause=min(replaced.scalars(), default=None))
+
+
+def idle(connection: Connection, idle_s: float) -> list[tuple[Owner, str]]:
+    """Some of the open sessions that have had no write for `idle_s`."""
+    rows = connection.execute(
+        select(users.c.tenant, users.c.user_id, sessions.c.session_id)
+        .join_from(sessions, users)
+        .where(sessions.c.open_since < time.time() - idle_s)
+        .limit(_IDLE_BATCH)
+    )
+    return [(Owner(tenant, user_id), session_id) for tenant, user_id, session_id in rows]

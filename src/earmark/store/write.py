@@ -1,0 +1,78 @@
+"""One write to one user: the unit that keeps the data, the change log and the jobs in step."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from sqlalchemy import Connection, insert, select, update
+
+from earmark.records import Owner
+from earmark.store import jobs
+from earmark.store.database import Database
+from earmark.store.jobs import JobKind
+from earmark.store.schema import changes, users
+
+_T = TypeVar("_T")
+_MAX_PARAMETERS = 900  # Under the lowest limit of any SQLite build.
+
+
+class Write:
+    """An open transaction on one user. Whoever changes a turn or its claims says so here."""
+
+    def __init__(self, connection: Connection, owner: Owner, cause: int | None) -> None:
+        self.connection = connection
+        where = (users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+        row = connection.execute(select(users.c.pk, users.c.version).where(*where)).first()
+        if row is None:
+            created = insert(users).values(**owner._asdict(), version=0)
+            row = connection.execute(created.returning(users.c.pk, users.c.version)).one()
+        self.user_pk: int = row.pk
+        self.version: int = row.version + 1
+        """The version that the user has once this write commits, if it changes anything."""
+        self.changed: set[int] = set()
+        """The turns that were added, changed or removed, or whose claims or status were."""
+        self.removed_ids: set[str] = set()
+        self._cause = cause
+
+    def enqueue(
+        self, kind: JobKind, refs: Iterable[int | str] = ("",), cause: int | None = None
+    ) -> None:
+        version = cause or self._cause or self.version
+        jobs.enqueue(self.connection, self.user_pk, kind, refs, version)
+
+    def finish(self, mirrored: bool) -> None:
+        if not self.changed:
+            return
+        log = [
+            {"user_pk": self.user_pk, "version": self.version, "turn_pk": pk} for pk in self.changed
+        ]
+        self.connection.execute(insert(changes), log)
+        self.connection.execute(
+            update(users).where(users.c.pk == self.user_pk).values(version=self.version)
+        )
+        if mirrored:
+            self.enqueue(JobKind.ERASE, sorted(self.removed_ids))
+            self.enqueue(JobKind.MIRROR, sorted(self.changed))
+
+
+class Writer:
+    """Opens writes. With `mirrored`, each also queues the jobs that carry it to the backend."""
+
+    def __init__(self, database: Database, *, mirrored: bool) -> None:
+        self._database = database
+        self._mirrored = mirrored
+
+    @contextmanager
+    def __call__(self, owner: Owner, cause: int | None = None) -> Iterator[Write]:
+        """A job passes its own version as `cause`, so that a wait for it covers what it queues."""
+        with self._database.writing() as connection:
+            write = Write(connection, owner, cause)
+            yield write
+            write.finish(self._mirrored)
+
+
+def chunks(values: Iterable[_T]) -> Iterator[Sequence[_T]]:
+    """Cut a list of keys into runs that fit one SQL `IN`."""
+    listed = list(values)
+    for start in range(0, len(listed), _MAX_PARAMETERS):
+        yield listed[start : start + _MAX_PARAMETERS]
