@@ -117,8 +117,8 @@ class Client:
         return await self._send("GET", path, params=_parameters(query))
 
     async def _post(self, path: str, body: BaseModel) -> httpx.Response:
-        # Defaults are left out, so that an older server is not sent fields that it would refuse.
-        content = body.model_dump_json(exclude_defaults=True)
+        # Only what the caller gave: in a correction, a field that is left out keeps its value.
+        content = body.model_dump_json(exclude_unset=True)
         headers = {"Content-Type": "application/json"}
         return await self._send("POST", path, content=content, headers=headers)
 

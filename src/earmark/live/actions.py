@@ -16,6 +16,7 @@ class Match:
     """Run the match stage on a partial transcript. Gives a `Matched`."""
 
     request: RecallRequest
+    turn_id: str | None
 
 
 @dataclass(frozen=True, eq=False, slots=True)

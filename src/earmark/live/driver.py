@@ -142,7 +142,7 @@ class Driver:
         engine, tenant, options = self._engine, self._tenant, self._options
         match job:
             case Match():
-                return engine.match(tenant, job.request)
+                return engine.match(tenant, job.request, job.turn_id)
             case Prepare():
                 if job.previous and engine.is_current(job.previous):
                     return job.previous

@@ -136,6 +136,7 @@ class Searches:
                     return [Error.of(result, search.turn_id, want.request_id) for want in failed]
                 if isinstance(result, Draft) and result is not job.previous:
                     search.draft, search.refined_for = result, -math.inf
+                    search.matched = None  # It is large, and of no use once the memory changes.
                 for want in wants:
                     want.fresh = True
             case Refine():
@@ -160,7 +161,7 @@ class Searches:
             search, self._unmatched = self._unmatched, None
             if not search.wants and not search.draft:  # Making a draft includes the match.
                 self._matching = search
-                yield Match(search.request)
+                yield Match(search.request, search.turn_id)
 
     def _answer(self, search: Search, now: float) -> Iterator[Action]:
         if search.draft is None:

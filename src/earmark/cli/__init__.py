@@ -1,0 +1,47 @@
+"""The `earmark` command. Each command imports what is heavy only once it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from earmark import __version__
+from earmark.cli.demo import demo
+from earmark.cli.eval import evaluate
+from earmark.cli.recall import recall
+from earmark.cli.serve import serve
+from earmark.errors import EarmarkError
+
+# Typer's own tracebacks can show local variables, which here hold people's conversations.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve)
+app.command()(demo)
+app.command()(recall)
+app.command("eval")(evaluate)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"earmark {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Streaming memory for duplex voice agents."""
+
+
+def main() -> None:
+    """Run the command line. An `EarmarkError` is one line on standard error, and status 1."""
+    try:
+        app(prog_name="earmark")
+    except EarmarkError as error:
+        typer.echo(f"earmark: {' '.join(str(error).split())}", err=True)
+        sys.exit(1)

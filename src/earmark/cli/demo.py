@@ -1,0 +1,22 @@
+"""`earmark demo`."""
+
+import typer
+
+from earmark.cli.options import Config, Json
+from earmark.settings import Settings
+
+
+def demo(config: Config = None, as_json: Json = False) -> None:
+    """Stream a short call through a private server in real time, and show each stage."""
+    settings = Settings.load(config)
+
+    from rich.console import Console
+
+    from earmark.demo.call import play
+    from earmark.demo.screen import Screen
+
+    if as_json:
+        typer.echo(play(settings).model_dump_json(indent=2))
+    else:
+        screen = Screen(Console())
+        screen.conclude(play(settings, screen))

@@ -1,0 +1,57 @@
+"""`earmark recall`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.cli.options import Config, Data, Json, User
+from earmark.errors import NotFound, validating
+from earmark.records import DEFAULT_TENANT
+from earmark.requests import DEFAULT_K, RecallRequest
+from earmark.settings import Settings
+
+# Remembered text must not be able to drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def recall(
+    user: User,
+    text: Annotated[
+        str | None, typer.Argument(help="What to recall. Leave out for the opening brief.")
+    ] = None,
+    k: Annotated[int, typer.Option("--k", "-k", help="How many memories.")] = DEFAULT_K,
+    max_tokens: Annotated[int | None, typer.Option(help="The context's budget.")] = None,
+    session: Annotated[str | None, typer.Option(help="The session that is asking.")] = None,
+    speaker: Annotated[str | None, typer.Option(help="Who is asking.")] = None,
+    as_of: Annotated[str | None, typer.Option(help="Ask what held then (ISO 8601).")] = None,
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Print what the store remembers. A server may be running on it."""
+    settings = Settings.load(config, data=data)
+    with validating():
+        request = RecallRequest(
+            user_id=user,
+            text=text,
+            k=k,
+            max_tokens=max_tokens,
+            session_id=session,
+            speaker=speaker,
+            as_of=as_of,
+        )
+    if "://" not in settings.data and not Path(settings.data).expanduser().is_dir():
+        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
+
+    from earmark.engine import Engine
+
+    with Engine(settings, work=False) as engine:
+        result = engine.recall(DEFAULT_TENANT, request)
+    if as_json:
+        typer.echo(result.model_dump_json(indent=2))
+    elif result.context:
+        typer.echo(_CONTROL.sub(" ", result.context))
+    else:
+        typer.echo("Nothing is remembered about that.", err=True)

@@ -1,0 +1,29 @@
+"""`earmark serve`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from earmark.cli.options import Config, Data
+from earmark.settings import Settings
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port; 0 picks a free one.", show_default="8765")
+    ] = None,
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """Run the service."""
+    settings = Settings.load(config, data=data, host=host, port=port)
+
+    from earmark.server import process
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("earmark").setLevel(logging.INFO)
+    process.serve(settings)

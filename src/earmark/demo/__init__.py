@@ -1,0 +1,1 @@
+"""`earmark demo`: a scripted call, streamed in real time through a private server."""

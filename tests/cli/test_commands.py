@@ -1,0 +1,119 @@
+"""The commands, as a user runs them."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+from websockets.sync.client import connect
+
+from earmark import Turn, __version__
+from earmark.cli import main
+from earmark.demo import call
+from earmark.demo.script import CALL
+
+
+@pytest.fixture
+def earmark(monkeypatch, capsys):
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["earmark", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+def serve(*args):
+    command = [sys.executable, "-m", "earmark", "serve", *map(str, args)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+
+def test_version(earmark):
+    assert earmark("--version") == (0, f"earmark {__version__}\n", "")
+
+
+def test_the_command_line_starts_without_the_heavy_libraries():
+    code = "import sys, earmark.cli; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"faiss", "onnxruntime", "fastapi", "sqlalchemy"} & set(modules)
+
+
+def test_recall_prints_remembered_text_as_plain_text(earmark, memory, settings):
+    text = "My sister Anya lives in [bold]Lisbon[/red]\x1b[2J."
+    memory.remember("dana", [Turn(text=text)], session_id="s1")
+    options = ("--user", "dana", "--data", settings.data)
+
+    status, out, _ = earmark("recall", "Where does Anya live?", *options)
+    assert status == 0
+    assert "Lisbon" in out
+    assert "\x1b" not in out
+    recall = json.loads(earmark("recall", "Where does Anya live?", *options, "--json")[1])
+    assert "Lisbon" in recall["memories"][0]["text"]
+    assert json.loads(earmark("recall", *options, "--json")[1])["query"] == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [((), "no store at"), (("-k", 0), "k: "), (("--config", "none.toml"), "none.toml")],
+)
+def test_a_mistake_is_one_line_and_creates_nothing(earmark, tmp_path, options, names):
+    status, out, err = earmark("recall", "a", "--user", "u", "--data", tmp_path / "x", *options)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert names in err
+    assert not (tmp_path / "x").exists()
+
+
+def test_the_demo_shows_partials_timings_and_memories_in_a_pipe(earmark, monkeypatch):
+    monkeypatch.setattr(call, "_WORD_S", 0)
+    monkeypatch.setattr(call, "CALL", CALL[:1])
+    status, out, _ = earmark("demo")
+    assert status == 0
+    assert "What could I\n" in out
+    assert re.search(r"pushed at \d+ of 500 ms", out)
+    assert "Idris" in out.partition("memories")[2]
+    assert "\x1b" not in out
+
+    (turn,) = json.loads(earmark("demo", "--json")[1])["turns"]
+    assert turn["recall"]["query"] == turn["partials"][-1] == CALL[0].said
+    assert "Idris" in turn["recall"]["context"]
+
+
+def test_serve_keeps_an_open_turn_through_sigterm_and_logs_no_user(earmark, tmp_path):
+    with serve("--port", 0, "--data", tmp_path) as server:
+        try:
+            address = re.search(r"http://([\d.:]+)", server.stderr.readline())[1]
+            assert httpx.get(f"http://{address}/healthz", trust_env=False).status_code == 200
+            assert any("Ready" in line for line in server.stderr)
+            url = f"ws://{address}/v1/stream?user_id=dana&session_id=s1"
+            with connect(url, proxy=None) as stream:
+                event = {"type": "transcript", "turn_id": "t", "text": "I keep bees", "final": True}
+                stream.send(json.dumps(event))
+                assert [json.loads(stream.recv(20))["type"] for _ in "12"] == ["ready", "memories"]
+                server.terminate()
+                assert server.wait(30) == 0
+            assert "dana" not in server.stderr.read()
+        finally:
+            server.kill()
+    assert "bees" in earmark("recall", "bees", "--user", "dana", "--data", tmp_path)[1]
+
+
+def test_serve_says_why_it_cannot_start(tmp_path):
+    (tmp_path / "file").touch()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        for args, names in [
+            (("--port", port, "--data", tmp_path), f"cannot listen on 127.0.0.1:{port}"),
+            (("--port", 0, "--data", tmp_path / "file"), str(tmp_path / "file")),
+        ]:
+            server = serve(*args)
+            try:
+                log = server.communicate(timeout=60)[1]
+            finally:
+                server.kill()
+            assert server.returncode == 1
+            assert names in log.splitlines()[-1]
+            assert "Traceback" not in log
