@@ -11,7 +11,7 @@ from earmark.language import style
 from earmark.language.embedder import Embedder, load_embedder
 from earmark.language.heads import Head
 from earmark.language.style.clauses import Clause, find_clauses
-from earmark.language.style.reader import HEAD_FILE, features
+from earmark.language.style.reader import HEAD_FILE, REQUEST, features
 from earmark.training.heads import fit_head
 
 _SLOT = re.compile(r"\{(\w+)\}")
@@ -46,7 +46,9 @@ def fit(embedder: Embedder) -> Head:
     """Fit on the clauses that pass the gate, since the head never sees any other."""
     labels: dict[Clause, str] = {}
     for text, label in examples():
-        for clause in find_clauses(text):
+        clauses = find_clauses(text)
+        # A piece of other talk may be a fine request by itself, so only whole ones teach.
+        for clause in clauses if label == REQUEST or len(clauses) == 1 else []:
             if clause.is_candidate:
                 labels.setdefault(clause, label)
     texts, vectors = features(list(labels), embedder)

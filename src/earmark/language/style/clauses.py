@@ -23,6 +23,7 @@ _FINITE = WORDS["auxiliaries"] | {"i", "im", "ive", "its", "thats", "youre", "th
 _SELF_STANDING = frozenset({"i", "im", "ive", "youre", "youll", "its", "thats", "whats", "theres"})
 _AFTER_YOU = _FINITE | {"talk", "speak", "need", "sound"}
 _BEFORE_SO = _FINITE | {"not", "being", "going"}
+_REQUEST_ENDS = frozenset({"bit", "little", "please", "up", "down", "accent", "voice", "tone"})
 _FRAMES = frozenset({"be", "being", "more", "less", "too", "up", "down", "act", "stop", "dont"})
 
 
@@ -35,10 +36,14 @@ class Clause:
     sentence: int
 
     @property
+    def duration(self) -> set[int]:
+        """Where the words stand that say how long it holds."""
+        return {index for start, end, _ in LASTING.find(self.words) for index in range(start, end)}
+
+    @property
     def foreign(self) -> list[int]:
         """Where the words stand that requests are not made of."""
-        spans = [*self.cues, *LASTING.find(self.words)]
-        covered = {index for span in spans for index in range(span[0], span[1])}
+        covered = self.duration.union(*(range(cue.start, cue.end) for cue in self.cues))
         return [
             i
             for i, word in enumerate(self.words)
@@ -87,8 +92,9 @@ def find_clauses(text: str) -> list[Clause]:
         return []
     return [
         Clause(tuple(words), tuple(find_cues(words)), number)
-        for number, sentence in enumerate(_SENTENCE.split(text))
-        for words in _cut(_with_pauses(sentence))
+        for number, sentence in enumerate(map(_with_pauses, _SENTENCE.split(text)))
+        if may_hold_cue(sentence) or "always" in sentence or any(LASTING.find(sentence))
+        for words in _cut(sentence)
     ]
 
 
@@ -147,12 +153,26 @@ def _begins_clause(clause: Sequence[str], ahead: Sequence[str]) -> bool:
         return True
     if _is_plain_order([word, *following]):
         return _is_whole(clause)
-    has_verb = any(later in _FINITE or later.endswith("ing") for later in following)
-    if word in ("the", "my", "this", "what", "how", "where") and has_verb:
-        return clause[-1] in ("bit", "please") or any(
-            cue.end == len(clause) and cue.kind == "manner" for cue in find_cues(clause)
-        )
-    return False
+    is_subject = word in ("the", "my", "this", "our", "what", "how") or word in WORDS["others"]
+    return (is_subject or word not in KNOWN) and _begins_reason(clause, following)
+
+
+def _begins_reason(clause: Sequence[str], following: Sequence[str]) -> bool:
+    """Whether a finished request runs on into something else: "talk lower the baby woke"."""
+    if not may_hold_cue(clause[-6:]):
+        return False
+    last = [cue for cue in find_cues(clause) if cue.kind != "symptom"][-1:]
+    if not last:
+        return False
+    if clause[-1] not in _REQUEST_ENDS and (
+        last[0].end < len(clause) or not WORDS["determiners"].isdisjoint(clause[-2:])
+    ):
+        return False
+    if any(word in _FINITE or word.endswith("ing") for word in following):
+        return True
+    # "Slow down the" may go on to an object. "Talk slower the" cannot.
+    complete = not {"speak", "talk", "it", "your"}.isdisjoint(clause)
+    return complete and last[0].key in ("speed", "volume") and len(following) > 1
 
 
 def _begins_after_join(clause: Sequence[str], join: str, following: Sequence[str]) -> bool:
@@ -167,6 +187,8 @@ def _begins_after_join(clause: Sequence[str], join: str, following: Sequence[str
         return False
     if head in WORDS["orders"] or head in WORDS["fragments"]:
         return True
+    if join == "but" and head.endswith("ly") and len(following) < 3:
+        return True
     # "The line is bad, louder please", but not "I like it fast, loud and heavy".
     return join != "and" and (head.endswith("er") or head == "a") and not find_cues(clause)
 
@@ -174,6 +196,8 @@ def _begins_after_join(clause: Sequence[str], join: str, following: Sequence[str
 def _is_unfinished(clause: Sequence[str]) -> bool:
     """Whether the last word needs more: "I want to", "if you"."""
     last = clause[-1]
+    if last == "time":
+        return not {"every", "each", "next", "any", "the"}.isdisjoint(clause[-2:])
     if last == "please":
         return not find_cues(clause)
     if (
@@ -182,7 +206,7 @@ def _is_unfinished(clause: Sequence[str]) -> bool:
         and clause[-2] in WORDS["objects_of"]
     ):
         return False
-    return last in WORDS["binders"] or last in WORDS["auxiliaries"]
+    return (last in WORDS["binders"] or last in WORDS["auxiliaries"]) and not _ends_with_cue(clause)
 
 
 def _is_whole(clause: Sequence[str]) -> bool:

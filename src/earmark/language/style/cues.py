@@ -111,7 +111,7 @@ def _usual(words: Sequence[str], cues: Sequence[Cue]) -> Cue | None:
     """Find "normally" or "the way you did before", where it names no one key."""
     for index, word in enumerate(words):
         before = words[max(0, index - 4) : index]
-        if "than" in before:
+        if "than" in before or (word == "default" and not {"make", "by"}.isdisjoint(words[:index])):
             continue
         if word in WORDS["own"] and before[-1:] == ["your"] and "voice" in words[index:]:
             return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")

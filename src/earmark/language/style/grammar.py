@@ -16,6 +16,7 @@ _ASKING = frozenset(
 )
 _STATES = frozenset({"youre", "youve", "thats", "its", "is", "are", "was", "were", "why"})
 _AFTER_AN_ANSWER = WORDS["orders"] | WORDS["subjects"] | {"a", "can", "could", "just", "please"}
+_INTRANSITIVE = frozenset({"talk", "talking", "speak", "speaking", "go", "going"})
 _TURNING_DOWN = frozenset({"down", "back"})
 
 
@@ -121,6 +122,8 @@ def _is_complaint(cue: Cue, words: Sequence[str]) -> bool:
         and WORDS["hedges"].issuperset(before)
     ):
         return True
+    if before[-1] in ("so", "that", "this") and not _INTRANSITIVE.isdisjoint(before[-2:]):
+        return {"like", "love", "keep"}.isdisjoint(before)  # "When you talk that fast".
     comparative = before[-1] == "more" or (
         word.endswith("er") and word not in WORDS["not_comparative"]
     )

@@ -12,7 +12,7 @@ DATA = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text(encod
 WORDS = {name: frozenset(listed.split()) for name, listed in DATA["words"].items()}
 AXES = {word: key for key, listed in DATA["axes"].items() for word in listed.split()}
 LANGUAGES = frozenset(DATA["accents"]["languages"].split())
-KNOWN = frozenset(AXES).union(*WORDS.values())
+KNOWN = frozenset(AXES).union(*WORDS.values()) - WORDS["errands"]
 
 
 class Phrases(Generic[T]):

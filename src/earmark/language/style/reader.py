@@ -12,11 +12,11 @@ from earmark.language.heads import Head
 from earmark.language.style.clauses import Clause, find_clauses
 from earmark.language.style.cues import NORMAL, Cue
 from earmark.language.style.grammar import is_lasting, wanted
-from earmark.language.style.lexicon import LASTING, WORDS
+from earmark.language.style.lexicon import WORDS
 from earmark.records import StyleRequest
 
 HEAD_FILE = "head.npz"
-_REQUEST = "request"
+REQUEST = "request"
 # Chosen on model-written probes, where a new wording is more often missed than mistaken.
 _THRESHOLD = 0.4
 
@@ -41,7 +41,7 @@ class StyleReader:
         if not candidates:
             return None
         shares = self._head.probabilities(*features(candidates, self._embedder))
-        asks = shares[:, self._head.labels.index(_REQUEST)] >= _THRESHOLD
+        asks = shares[:, self._head.labels.index(REQUEST)] >= _THRESHOLD
         requests = list(compress(candidates, asks))
         values = wanted(requests)
         return StyleRequest(values, is_lasting(clauses, requests)) if values else None
@@ -55,12 +55,8 @@ def features(clauses: Sequence[Clause], embedder: Embedder) -> tuple[list[str], 
     return texts, np.hstack([embedder.embed(plain), flags])
 
 
-def _duration(clause: Clause) -> set[int]:
-    return {index for start, end, _ in LASTING.find(clause.words) for index in range(start, end)}
-
-
 def _without_duration(clause: Clause) -> str:
-    skipped = _duration(clause)
+    skipped = clause.duration
     return " ".join(word for index, word in enumerate(clause.words) if index not in skipped)
 
 
@@ -69,7 +65,7 @@ def _shape(clause: Clause) -> str:
     words = list(clause.words)
     for index in clause.foreign:
         words[index] = "xtopic"
-    for index in _duration(clause):
+    for index in clause.duration:
         words[index] = ""
     for cue in clause.cues:
         words[cue.start : cue.end] = [_tag(clause, cue)] + [""] * (cue.end - cue.start - 1)
