@@ -1,11 +1,29 @@
 """Finds a model's files: in a folder, in the local cache, or on the Hugging Face hub."""
 
+import json
 from pathlib import Path
+from typing import Any
 
-import httpx
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from earmark.errors import Unavailable
+
+
+def model_folder(model: str, models: Path | None = None) -> Path | None:
+    """Return the folder that `model` names, by itself or under `models`. None for a hub name."""
+    folders = (Path(model).expanduser(), *([models.expanduser() / model] if models else []))
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def local_file(model: str, name: str, models: Path | None = None) -> Path | None:
+    """Return one file of `model` if it is on this machine. Never uses the network."""
+    if folder := model_folder(model, models):
+        return folder / name if (folder / name).is_file() else None
+    try:
+        cached = try_to_load_from_cache(model, name)
+    except ValueError:  # Not a name that the hub allows.
+        return None
+    return Path(cached) if isinstance(cached, str) else None
 
 
 def model_file(model: str, name: str, models: Path | None = None) -> Path:
@@ -14,16 +32,23 @@ def model_file(model: str, name: str, models: Path | None = None) -> Path:
     `model` is a folder or a hub name. A hub name is first looked for as a folder under `models`.
     A file that is already cached causes no network traffic.
     """
-    for folder in (Path(model).expanduser(), *([models / model] if models else [])):
-        if folder.is_dir():
-            if not (folder / name).is_file():
-                raise Unavailable(f"the model folder {folder} has no {name}")
-            return folder / name
+    if path := local_file(model, name, models):
+        return path
+    if folder := model_folder(model, models):
+        raise Unavailable(f"the model folder {folder} has no {name}")
     try:
-        cached = try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
-    except (OSError, ValueError, httpx.HTTPError) as error:
+        return Path(hf_hub_download(model, name))
+    except (OSError, ValueError) as error:
         raise Unavailable(
             f"cannot get {name} of the model {model!r} ({type(error).__name__}). Check the name "
             "and the network, or put the model in the folder named by the `models` setting"
         ) from error
+
+
+def model_json(model: str, name: str, models: Path | None = None) -> Any:
+    """Return the contents of one of a model's JSON files."""
+    path = model_file(model, name, models)
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise Unavailable(f"{path} is not valid JSON: {error}") from None
