@@ -74,7 +74,7 @@ def test_the_demo_shows_partials_timings_and_memories_in_a_pipe(earmark, monkeyp
     assert status == 0
     assert "What could I\n" in out
     assert re.search(r"pushed at \d+ of 500 ms", out)
-    assert "Idris" in out.partition("memories")[2]
+    assert "bookshops and anything" in out.partition("memories")[2]
     assert "\x1b" not in out
 
     (turn,) = json.loads(earmark("demo", "--json")[1])["turns"]

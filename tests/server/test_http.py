@@ -7,7 +7,6 @@ from threading import Event
 
 import httpx
 import networkx as nx
-import pytest
 
 from earmark.errors import Unavailable
 from earmark.server import bodies
@@ -36,9 +35,8 @@ def test_a_stored_turn_is_recalled_listed_and_graphed(http):
     assert nx.node_link_graph(graphs["left"], edges="edges").number_of_nodes() > 0
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body", "status", "code", "names"),
-    [
+def test_every_failure_has_the_error_shape(http):
+    for method, path, body, status, code, names in [
         ("GET", "/nowhere", None, 404, "not_found", "no such route"),
         ("GET", "/v1/recall", None, 405, "invalid", "method"),
         ("POST", "/v1/recall", b"", 422, "invalid", "JSON"),
@@ -51,14 +49,11 @@ def test_a_stored_turn_is_recalled_listed_and_graphed(http):
         ("POST", "/v1/sessions/end", b'{"user_id": "u"}', 422, "invalid", "session_id"),
         ("GET", "/v1/items?user_id=u&limit=1001", None, 422, "invalid", "^limit"),
         ("GET", "/v1/graph", None, 422, "invalid", "^user_id"),
-    ],
-    ids=lambda value: str(value)[:24],
-)
-def test_every_failure_has_the_error_shape(http, method, path, body, status, code, names):
-    response = http.request(method, path, content=body)
-    error = response.json()["error"]
-    assert (response.status_code, error["code"]) == (status, code)
-    assert re.search(names, error["message"])
+    ]:
+        response = http.request(method, path, content=body)
+        error = response.json()["error"]
+        assert (response.status_code, error["code"]) == (status, code), error
+        assert re.search(names, error["message"])
 
 
 def test_a_request_past_a_limit_is_refused_whole(http, monkeypatch):

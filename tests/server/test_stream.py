@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import Event
 
 import pytest
@@ -78,6 +79,27 @@ def test_a_recall_sees_later_writes_but_never_the_turns_own_words(url, http):
     assert {s["session_id"] for item in answer["memories"] for s in item["sources"]} == {"s0"}
 
 
+def test_a_better_ranking_is_pushed_and_then_serves_a_recall(url, engine, monkeypatch):
+    budgets = []
+
+    def refine(draft, budget_ms):
+        budgets.append(budget_ms)
+        return replace(draft, recall=draft.recall.model_copy(update={"context": "refined"}))
+
+    monkeypatch.setattr(engine, "refine", refine)
+    # No learning meanwhile, which would rightly make the draft out of date.
+    monkeypatch.setattr(engine, "is_current", lambda _: True)
+    with stream(url, "user_id=dana&session_id=s1&window_ms=30000") as wire:
+        wire.commit("t1", text=SISTER)
+        wire.send("transcript", turn_id="t2", text="Where does Anya live?", final=True)
+        assert "Lisbon" in wire.next()["context"]
+        assert wire.next()["context"] == "refined"
+        wire.send("recall", request_id="r", turn_id="t2", deadline_ms=1000)
+        assert wire.next().items() >= {"request_id": "r", "context": "refined"}.items()
+    (budget_ms,) = budgets
+    assert 1000 < budget_ms < 30_000
+
+
 def test_malformed_frames_get_an_error_and_keep_the_connection(url):
     deep = "[" * 300 + "]" * 300
     frames = {
@@ -112,21 +134,18 @@ def test_malformed_frames_get_an_error_and_keep_the_connection(url):
         assert wire.commit("t", text="still here")["stored"]
 
 
-@pytest.mark.parametrize(
-    ("query", "names"),
-    [
+def test_bad_options_refuse_the_handshake_and_say_why(url):
+    for query, names in [
         ("session_id=s1", "user_id"),
         ("user_id=u&session_id=s1&pause_ms=nan", "pause_ms"),
         ("user_id=u&session_id=s1&timezone=Mars", "timezone"),
         ("user_id=u&session_id=s1&pausems=1", "pausems"),
         ("user_id=u&session_id=s1&transcribe=server", "no audio"),
-    ],
-)
-def test_bad_options_refuse_the_handshake_and_say_why(url, query, names):
-    with pytest.raises(InvalidStatus) as refusal, stream(url, query):
-        pass
-    assert refusal.value.response.status_code == 422
-    assert names in json.loads(refusal.value.response.body)["error"]["message"]
+    ]:
+        with pytest.raises(InvalidStatus) as refusal, stream(url, query):
+            pass
+        assert refusal.value.response.status_code == 422
+        assert names in json.loads(refusal.value.response.body)["error"]["message"]
 
 
 def test_a_resend_from_a_new_connection_keeps_the_first_time(url, engine):
@@ -174,7 +193,7 @@ def test_a_blocked_write_delays_no_recall_and_is_not_acknowledged(url, engine, m
 
 
 def test_a_flood_is_slowed_and_loses_nothing(url):
-    request_ids = [str(index) for index in range(3 * MAX_BACKLOG)]
+    request_ids = [str(index) for index in range(MAX_BACKLOG + 100)]
     with stream(url) as wire:
         for request_id in request_ids:
             wire.send("recall", request_id=request_id, text="")

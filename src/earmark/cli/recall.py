@@ -42,11 +42,12 @@ def recall(
             speaker=speaker,
             as_of=as_of,
         )
-    if "://" not in settings.data and not Path(settings.data).expanduser().is_dir():
-        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
 
     from earmark.engine import Engine
+    from earmark.store.database import FILE_NAME
 
+    if "://" not in settings.data and not (Path(settings.data).expanduser() / FILE_NAME).exists():
+        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
     with Engine(settings, work=False) as engine:
         result = engine.recall(DEFAULT_TENANT, request)
     if as_json:

@@ -14,7 +14,7 @@ EARLIER_CALL = (
     Turn(text="Pretty well. My brother Idris is coming to visit next month."),
     Turn(text="Idris loves old bookshops and anything to do with trains."),
     Turn(role="assistant", text="Shall I look for somewhere to eat while he is here?"),
-    Turn(text="Yes please, but I'm allergic to shellfish."),
+    Turn(text="Yes please. I'm allergic to shellfish."),
     Turn(
         text="I dread the Monday kiln meeting with Duarte.",
         delivery=Delivery(emotion="anxious", rate="slow", events=["sigh"]),
@@ -35,7 +35,7 @@ class Exchange:
 
 CALL = (
     Exchange(
-        "What could I do with my brother when he visits?",
+        "What could I do with Idris when he visits?",
         "Idris loves bookshops and trains, so start at the old station.",
     ),
     Exchange(
