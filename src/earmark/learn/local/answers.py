@@ -32,8 +32,14 @@ def answer_to(asked: str, text: str, tokens: list[Token], parts: list[Clause]) -
     if not questions or grammar.OFFER_PHRASES.search(spoken(questions[-1].tokens)):
         return None
     question = questions[-1]
-    reply = "" if is_small_talk(text) else " ".join(map(_reply, parts))
-    if question.tokens[0].tag is Tag.WH:
+    reply = "" if is_small_talk(text) else " ".join(map(_reply, parts)).strip()
+    words = [token.word for token in question.tokens]
+    if question.tokens[0].tag is Tag.MODAL and "your" in words:
+        wanted = [
+            token for token in question.tokens[words.index("your") :] if token.word != "please"
+        ]
+        statement = f"{_mine(wanted)} is {reply}" if reply else None
+    elif question.tokens[0].tag is Tag.WH:
         statement = _told(question.tokens, reply) if reply else None
     else:
         statement = _confirmed(question.tokens, tokens[0].word, reply)
@@ -56,17 +62,24 @@ def _reply(part: Clause) -> str:
 def _told(question: list[Token], reply: str) -> str | None:
     """Put a reply in the place of its question word."""
     verb = next((n for n, token in enumerate(question) if token.tag in AUXILIARIES), None)
-    if verb is None or verb + 1 == len(question):
+    if question[0].word == "why":
         return None
+    if verb is None or verb + 1 == len(question):
+        return f"my {_topic(question)} is {reply}"
     wanted = spoken(token for token in question[1:verb] if token.tag in NOUNS | {Tag.TIME})
     after = question[verb + 1]
     if after.word == "your":
         return f"{_mine(question[verb + 1 :])} {question[verb].word} {reply}"
-    if after.word == "you" and question[verb].tag is not Tag.MODAL:
-        if question[0].word in ("how", "why") and verb == 1:
+    if (
+        after.word == "you"
+        and question[verb].tag is not Tag.MODAL
+        and "want" not in spoken(question)
+    ):
+        if question[0].word == "how" and verb == 1:
             return None
         bare = (
-            question[-1].tag is not Tag.PREPOSITION and tagged(reply)[0].tag is not Tag.PREPOSITION
+            question[-1].tag is not Tag.PREPOSITION
+            and grammar.FIXED_TAGS.get(reply.split()[0].lower()) != "PREPOSITION"
         )
         link = ("at " if question[-1].stem == "work" else "in ") * (
             question[0].word == "where" and bare
@@ -79,7 +92,13 @@ def _told(question: list[Token], reply: str) -> str | None:
             or question[-1].stem in grammar.LIKING
         ):
             return f"{_uninverted(question[verb:], denied=False)} {link}{reply} {counted}"
-    return f"my {wanted} is {reply}" if wanted else None
+    return f"my {wanted or _topic(question)} is {reply}"
+
+
+def _topic(question: list[Token]) -> str:
+    """What a question with no noun after its question word asks about."""
+    nouns = [token for token in question[1:] if token.tag in NOUNS]
+    return spoken(nouns[-2:]) or "choice"
 
 
 def _confirmed(question: list[Token], first: str, reply: str) -> str | None:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from earmark.learn.local import grammar
 from earmark.learn.local.splitting import Span, is_question, split
 from earmark.learn.local.tokens import AUXILIARIES, FINITE, NOUN_PHRASE, VERBS, Tag, Token, spoken
 
 _IN_VERB_GROUP = VERBS | {Tag.ADVERB, Tag.NOT, Tag.TO, Tag.PAUSE}
+_FRONTED = frozenset({Tag.ADVERB, Tag.TIME, Tag.PAUSE, Tag.DETERMINER, Tag.ADJECTIVE})
 
 
 class Mood(Enum):
@@ -70,6 +72,11 @@ def clauses(text: str, tokens: Sequence[Token]) -> Iterator[Clause]:
         yield last
 
 
+def quote(text: str, run: Sequence[Clause]) -> str:
+    """The speaker's words from the first clause of a run to the last."""
+    return run[0].text + text[run[0].tokens[-1].end : run[-1].tokens[-1].end]
+
+
 def _parse(text: str, span: Span, sharing: Clause | None) -> Clause:
     tokens = span.tokens
     words = text[tokens[0].start : tokens[-1].end]
@@ -88,6 +95,8 @@ def _parse(text: str, span: Span, sharing: Clause | None) -> Clause:
         if subject and subject[0].word in ("i", "we", "he", "she"):
             words = f"{subject[0].word.capitalize()} {words}"
     mood = _mood(span, subject, verbs, tokens[:start])
+    if mood is Mood.UNREAL and spoken(rest[:1]) == "rather":
+        mood = Mood.STATEMENT
     if sharing is not None and sharing.mood is not Mood.STATEMENT:
         mood = sharing.mood
     return Clause(span, words, mood, _tense(verbs), subject, verbs, rest)
@@ -108,7 +117,7 @@ def _main_clause(tokens: list[Token]) -> int:
 
 def _is_finite(tokens: list[Token], index: int) -> bool:
     if tokens[index].tag is Tag.GERUND:
-        return index == 0 and tokens[0].stem == "feel"
+        return index == 0 and tokens[0].word in ("feeling", "going")
     return tokens[index].tag in FINITE and (index == 0 or tokens[index - 1].tag is not Tag.TO)
 
 
@@ -129,11 +138,14 @@ def _subject(before: list[Token]) -> list[Token]:
     for index in range(len(before) - 1, -1, -1):
         if before[index].tag is Tag.SUBJECT:
             return before[index : index + 1]
+    pauses = [n for n, token in enumerate(before[:-1]) if token.tag is Tag.PAUSE]
+    if len(pauses) == 1 and before[-1].tag is not Tag.PAUSE and before[0].tag is not Tag.POSSESSIVE:
+        before = before[pauses[0] + 1 :]  # "Maria, the film was long"
     while before and (before[-1].tag is Tag.PAUSE or before[-1].tag is Tag.TIME) and before[1:]:
         before = before[:-1]
     for index, token in enumerate(before):
-        if token.tag is Tag.POSSESSIVE and all(t.tag is not Tag.NOUN for t in before[:index]):
-            return before if before[0].tag is Tag.NAME else before[index:]
+        if token.tag is Tag.POSSESSIVE and all(t.tag in _FRONTED for t in before[:index]):
+            return before[index:]
     opening = (n for n, t in enumerate(before) if t.tag in NOUN_PHRASE | {Tag.GERUND, Tag.PRONOUN})
     return before[next(opening, 0) :]
 
@@ -163,7 +175,7 @@ def _is_unreal(span: Span, verbs: list[Token], fronted: list[Token]) -> bool:
     head = tokens[: tokens.index(verbs[-1]) + 1]
     words = {token.word for token in head} | span.link
     line = spoken(tokens)
-    if grammar.UNREAL_PHRASES.search(line) or any(t.stem in grammar.WISHING for t in verbs):
+    if grammar.UNREAL_PHRASES.search(line) or any(t.stem in grammar.WISHING for t in head):
         return True
     modal = {token.word for token in verbs if token.tag is Tag.MODAL}
     if "if" in words or "unless" in words:
@@ -179,7 +191,8 @@ def _tense(verbs: list[Token]) -> Tense:
     first = next((token for token in verbs if token.tag in VERBS), None)
     if first is None:
         return Tense.PRESENT
-    if first.word in ("will", "shall") or " going to " in f" {spoken(verbs)}":
+    going = any(a.word == "going" and b.tag is Tag.TO for a, b in pairwise(verbs))
+    if first.word in ("will", "shall") or (going and first.tag in (Tag.BE, Tag.GERUND)):
         return Tense.FUTURE
     past = first.tag is Tag.PAST or first.word in ("was", "were", "had", "did")
     return (

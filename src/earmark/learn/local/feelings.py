@@ -2,15 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from earmark.learn.extractor import Said
 from earmark.learn.local import grammar
-from earmark.learn.local.clauses import Clause
-from earmark.learn.local.mentions import mention_of, phrases
-from earmark.learn.local.tokens import Tag
+from earmark.learn.local.clauses import Clause, quote
+from earmark.learn.local.mentions import key_of, phrases
 from earmark.models import Delivery
-from earmark.records import Claim, Mention
+from earmark.records import Claim, ClaimKind, Mention
 
 # A delivery with no intensity counts as a clear one. One below the floor is too faint to count.
 _USUAL_INTENSITY, _FAINT = 0.7, 0.2
@@ -20,16 +18,53 @@ _SESSIONS_TO_RECUR = 3
 _MOST_SOURCES = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Feeling:
-    """An emotion, and the clause that it goes with."""
+def affects(
+    text: str,
+    clauses: Sequence[Clause],
+    mentions: Sequence[Mention],
+    worded: dict[int, str],
+    delivery: Delivery | None,
+) -> list[Claim]:
+    """Return one claim per cause. `worded` holds the emotion in a clause's words, by position.
 
-    clause: Clause
-    emotion: str
-    valence: float
+    A feeling with no cause is a fact that carries its emotion, so that it can still recur.
+    """
+    felt = {position: (emotion, grammar.VALENCE[emotion]) for position, emotion in worded.items()}
+    if sound := _heard(delivery):
+        # The voice is believed over flat or contrary words, but words that agree are finer.
+        agreeing = {position: pair for position, pair in felt.items() if pair[1] * sound[1] > 0}
+        felt = agreeing or {min(felt, default=_most_telling(clauses, mentions)): sound}
+    by_cause: dict[str | None, Claim] = {}
+    for position, (emotion, valence) in felt.items():
+        where, target = _cause(clauses, mentions, position, emotion)
+        words = quote(text, clauses[min(where, position) : max(where, position) + 1])
+        kind: ClaimKind = "affect" if target else "fact"
+        claim = Claim(kind, words, target=target, emotion=emotion, valence=valence)
+        by_cause.setdefault(target, claim)
+    return list(by_cause.values())
 
 
-def heard(delivery: Delivery | None) -> tuple[str, float] | None:
+def _most_telling(clauses: Sequence[Clause], mentions: Sequence[Mention]) -> int:
+    def rank(position: int) -> tuple[bool, bool]:
+        found = causes(clauses[position], mentions)
+        return any(mention.kind == "person" for mention in found), bool(found)
+
+    return max(range(len(clauses)), key=rank)
+
+
+def _cause(
+    clauses: Sequence[Clause], mentions: Sequence[Mention], position: int, emotion: str
+) -> tuple[int, str | None]:
+    """The clause that names a feeling's cause, its own or else a neighbour, and the cause's key."""
+    for where in (position, position - 1, position + 1):
+        for mention in causes(clauses[where], mentions) if 0 <= where < len(clauses) else ():
+            # An empty flat is where loneliness is felt. Only a person can be its cause.
+            if emotion != "lonely" or mention.kind == "person":
+                return where, mention.key
+    return position, None
+
+
+def _heard(delivery: Delivery | None) -> tuple[str, float] | None:
     """The emotion and valence in how a turn sounded, when it has any."""
     if delivery is None:
         return None
@@ -45,31 +80,17 @@ def heard(delivery: Delivery | None) -> tuple[str, float] | None:
     return emotion, round(max(-1.0, min(1.0, scaled)), 2)
 
 
-def causes(text: str, clause: Clause, mentions: Sequence[Mention]) -> list[Mention]:
+def causes(clause: Clause, mentions: Sequence[Mention]) -> list[Mention]:
     """The entities in a clause that could cause a feeling, the likeliest first."""
     known = {mention.key: mention for mention in mentions}
     tokens = clause.tokens
-    found = []
-    for phrase in phrases(tokens):
-        mention = known.get(mention_of(text, tokens, phrase).key)
-        if mention and tokens[phrase.end - 1].stem not in grammar.FEELING_NOUNS:
-            # "At lunch" and "in Leeds" say where it was felt, but "mad at Bob" says why.
-            before = [t for t in tokens[: phrase.start] if t.tag is not Tag.DETERMINER][-1:]
-            setting = mention.kind == "place" and [t.word for t in before] == ["in"]
-            found.append((setting, known.get(mention.alias_of or "", mention)))
-    found.sort(key=lambda pair: (pair[0], pair[1].kind != "person", not pair[1].proper))
-    return [mention for _, mention in found]
-
-
-def claim_of_feeling(feeling: Feeling, text: str, cause: Mention | None) -> Claim:
-    """An affect, or a fact that carries the emotion when it has no cause."""
-    return Claim(
-        kind="affect" if cause else "fact",
-        text=text,
-        target=cause.key if cause else None,
-        emotion=feeling.emotion,
-        valence=feeling.valence,
-    )
+    found = [
+        known.get(mention.alias_of or "", mention)
+        for phrase in phrases(tokens)
+        if (mention := known.get(key_of(tokens, phrase)))
+        and tokens[phrase.end - 1].stem not in grammar.FEELING_NOUNS
+    ]
+    return sorted(found, key=lambda m: (m.kind == "place", m.kind != "person", not m.proper))
 
 
 def recurring(feelings: Sequence[Said]) -> Iterator[tuple[Claim, tuple[int, ...]]]:

@@ -5,6 +5,7 @@ import tomllib
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
+from typing import NamedTuple
 
 from earmark.language.terms import stem
 
@@ -23,6 +24,18 @@ def _phrases(name: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(_DATA['phrases'][name])})\b")
 
 
+class Slot(NamedTuple):
+    """The stems that bear out an attribute. `grammar.toml` says what each field is."""
+
+    verbs: frozenset[str]
+    nouns: frozenset[str]
+    links: frozenset[str]
+
+
+SLOTS = {
+    name: Slot(*(frozenset(map(stem, slot.get(field, "").split())) for field in Slot._fields))
+    for name, slot in _DATA["slots"].items()
+}
 FIXED_TAGS: dict[str, str] = {
     word: tag for tag, listed in reversed(_DATA["tags"].items()) for word in listed.split()
 }
@@ -44,7 +57,10 @@ ABSOLUTE = _words("absolute")
 ASSENTS = _words("assents")
 DENIALS = _words("denials")
 WAYPOINTS = _words("waypoints")
-NUMERALS = {word: str(n) for n, word in enumerate(_DATA["words"]["numerals"].split())}
+NUMERALS = {word: str(n) for n, word in enumerate(_DATA["words"]["numerals"].split())} | {
+    word: str(10 * n) for n, word in enumerate(_DATA["words"]["tens"].split(), 2)
+}
+AROUND_NAMES = _words("around_names")
 CAUSAL = _words("causal")
 FIRST_PERSON = _words("first_person")
 SECOND_PERSON = _words("second_person")
@@ -63,8 +79,6 @@ CHANGING = _stems("changing")
 CHOOSING = _stems("choosing")
 COUPLE_STATES = _stems("couple_states")
 CLASS_NOUNS = _stems("class_nouns")
-EMPLOYER_LINKS = _stems("employer_links")
-PLACE_LINKS = _stems("place_links")
 FEELING_NOUNS = _stems("feeling_nouns")
 SLOT_NOUNS = _stems("slot_nouns")
 STATIVE = _stems("stative")
@@ -73,6 +87,7 @@ COMMANDS = _stems("commands")
 SPEECH = _stems("speech")
 INSISTING = _stems("insisting")
 EXCHANGING = _stems("exchanging")
+BECOMING = _stems("becoming")
 CROWDS = _stems("crowds")
 DISLIKING = _stems("disliking")
 ENDING = _stems("ending")
@@ -87,6 +102,9 @@ PETS = _stems("pets")
 REPLACING = _stems("replacing")
 REPORTING = _stems("reporting")
 ROLES = _stems("roles")
+BEINGS = ROLES | PETS
+ROLE_LINKS = _stems("role_links")
+INTENDING = _stems("intending")
 SIBLINGS = _stems("siblings")
 VAGUE_NOUNS = _stems("vague_nouns")
 VOUCHING = _stems("vouching")
@@ -101,7 +119,8 @@ CHANGING_PHRASES = _phrases("changing")
 AFFIRMING_PHRASES = _phrases("affirming")
 OFFER_PHRASES = _phrases("offer")
 ELLIPSIS_PHRASES = _phrases("ellipsis")
-NAMING_PHRASES = _phrases("naming")
+OWN_NAME_PHRASES = _phrases("own_name")
+OTHERS_NAME_PHRASES = _phrases("others_name")
 REMINISCING_PHRASES = _phrases("reminiscing")
 UNREAL_PHRASES = _phrases("unreal")
 

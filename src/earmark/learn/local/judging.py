@@ -1,18 +1,23 @@
 """Asks the heads what each clause is about."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earmark.language.embedder import Vectors
 from earmark.learn.local import grammar
-from earmark.learn.local.slots import SLOT_LABELS
-from earmark.learn.local.statements import TRAIT_LABELS
 from earmark.learn.local.weights import load_head
 
-# Set on model-written probes. A wrong slot can close a true fact, so it needs a majority.
-_SURE_SLOT = 0.45
+CONSTRAINT_LABELS = frozenset({"restriction", "diet", "condition"})
+TRAIT_LABELS = CONSTRAINT_LABELS | {"like", "dislike", "disposition"}
+
+# The shares below were set on model-written probes.
+# A slot need only be plausible, since the grammar checks it too.
+_PLAUSIBLE_SLOT = 0.2
 _SURE_TOPIC = 0.35
-_SURE_FEELING = 0.6
+# To name a feeling, the emotions of one sign need a share of the whole, and most of what is not
+# neutral. With nearly the whole, they find a feeling that the statement head missed.
+_SOME_EMOTION, _SURE_SIGN, _PLAIN_EMOTION = 0.4, 0.75, 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +25,13 @@ class Verdict:
     """What the heads make of one clause."""
 
     label: str
+    slot: str | None
+    """The attribute that it may fill: one of `grammar.SLOTS`, or "name"."""
     topic: str | None
     emotion: str | None
-    """The emotion that its words show, if it is a feeling and the head is sure of its sign."""
+    """The emotion in its words, if the head is sure of its sign."""
+    emotional: bool
+    """Whether the emotion is plain, whatever the label."""
 
 
 class Judge:
@@ -43,31 +52,37 @@ class Judge:
             strict=True,
         )
         return [
-            Verdict(
-                _label(dict(zip(self._statements.labels, kinds, strict=True))),
+            _verdict(
+                dict(zip(self._statements.labels, labels, strict=True)),
                 topic if share >= _SURE_TOPIC else None,
-                _emotion(dict(zip(self._emotions.labels, emotions, strict=True))),
+                dict(zip(self._emotions.labels, emotions, strict=True)),
             )
-            for kinds, (topic, share), emotions in rows
+            for labels, (topic, share), emotions in rows
         ]
 
 
-def _label(shares: dict[str, float]) -> str:
-    """The likeliest label of the likeliest kind: doubt between two traits still means a trait."""
-    kinds: dict[str, list[str]] = {}
-    for label in shares:
-        kind = (
-            "trait" if label in TRAIT_LABELS else label if label in ("none", "feeling") else "fact"
-        )
-        kinds.setdefault(kind, []).append(label)
-    labels = max(kinds.values(), key=lambda labels: sum(map(shares.__getitem__, labels)))
-    best = max(labels, key=shares.__getitem__)
-    return "attribute" if best in SLOT_LABELS and shares[best] < _SURE_SLOT else best
-
-
-def _emotion(shares: dict[str, float]) -> str | None:
-    best = max(grammar.VALENCE, key=shares.__getitem__)
-    alike = (
-        name for name, valence in grammar.VALENCE.items() if valence * grammar.VALENCE[best] > 0
+def _verdict(labels: dict[str, float], topic: str | None, emotions: dict[str, float]) -> Verdict:
+    slot = max([*grammar.SLOTS, "name"], key=labels.__getitem__)
+    label = _likeliest(labels)
+    emotion = max(grammar.VALENCE, key=emotions.__getitem__)
+    sign = grammar.VALENCE[emotion]
+    share = sum(emotions[name] for name, valence in grammar.VALENCE.items() if valence * sign > 0)
+    return Verdict(
+        label="attribute" if label == slot else label,
+        slot=slot if labels[slot] >= _PLAUSIBLE_SLOT else None,
+        topic=topic,
+        emotion=emotion
+        if share >= max(_SOME_EMOTION, _SURE_SIGN * (1 - emotions["neutral"]))
+        else None,
+        emotional=share >= _PLAIN_EMOTION,
     )
-    return best if sum(map(shares.__getitem__, alike)) >= _SURE_FEELING else None
+
+
+def _likeliest(shares: dict[str, float]) -> str:
+    """The likeliest label of the likeliest kind: doubt between two traits still means a trait."""
+    kinds = defaultdict(list)
+    for label in shares:
+        other = label if label in ("none", "feeling") else "fact"
+        kinds["trait" if label in TRAIT_LABELS else other].append(label)
+    labels = max(kinds.values(), key=lambda labels: sum(map(shares.__getitem__, labels)))
+    return max(labels, key=shares.__getitem__)

@@ -66,20 +66,23 @@ def _can_head(token: Token) -> bool:
     return token.tag is Tag.NOUN and len(token.word) > 1 and not empty
 
 
-def mention_of(text: str, tokens: Sequence[Token], phrase: Phrase) -> Mention:
-    """The entity that a phrase names. Its key is empty when its words are all stop words."""
+def key_of(tokens: Sequence[Token], phrase: Phrase) -> str:
+    """A phrase's key, which is empty when its words are all stop words."""
+    return " ".join(terms(spoken(tokens[phrase.start : phrase.end])))
+
+
+def _mention(text: str, tokens: Sequence[Token], phrase: Phrase) -> Mention:
     name = text[tokens[phrase.start].start : tokens[phrase.end - 1].end]
     name = " ".join(name.removesuffix("'s").removesuffix("’s").split())
-    key = " ".join(terms(name))
     if _is_being(tokens, phrase) and phrase.start and tokens[phrase.start - 1].word == "my":
         name = f"my {name}"
-    return Mention(key, name, _kind(tokens, phrase), phrase.proper)
+    return Mention(key_of(tokens, phrase), name, _kind(tokens, phrase), phrase.proper)
 
 
 def find_mentions(text: str, tokens: Sequence[Token]) -> tuple[Mention, ...]:
     """Return a turn's entities in the order spoken, one per key."""
     found = [phrase for phrase in phrases(tokens) if not _is_address(tokens, phrase)]
-    named = [mention_of(text, tokens, phrase) for phrase in found]
+    named = [_mention(text, tokens, phrase) for phrase in found]
     for index, (left, right) in enumerate(pairwise(found)):
         if sides := _alias(tokens, left, right):
             role, name = (index + side for side in sides)
@@ -103,7 +106,7 @@ def find_mentions(text: str, tokens: Sequence[Token]) -> tuple[Mention, ...]:
 
 def _is_being(tokens: Sequence[Token], phrase: Phrase) -> bool:
     head = tokens[phrase.end - 1].stem
-    return not phrase.proper and (head in grammar.ROLES or head in grammar.PETS)
+    return not phrase.proper and head in grammar.BEINGS
 
 
 def _alias(tokens: Sequence[Token], left: Phrase, right: Phrase) -> tuple[int, int] | None:
@@ -133,11 +136,7 @@ def _is_address(tokens: Sequence[Token], phrase: Phrase) -> bool:
     if before[-1].tag is not Tag.PAUSE:
         return before[-1].word in grammar.GREETINGS or spoken(before) == "thank you"
     ends = not after or after[0].tag in (Tag.STOP, Tag.PAUSE)
-    return (
-        ends
-        and before[0].tag is not Tag.NAME
-        and before[0].stem not in grammar.ROLES | grammar.PETS
-    )
+    return ends and before[0].tag is not Tag.NAME and before[0].stem not in grammar.BEINGS
 
 
 def _kind(tokens: Sequence[Token], phrase: Phrase) -> EntityKind:
@@ -154,6 +153,7 @@ def _kind(tokens: Sequence[Token], phrase: Phrase) -> EntityKind:
         before[-1].word in grammar.PLACE_PREPOSITIONS or before[0].stem in grammar.MOTION_VERBS
     ):
         return "place"
-    if before and (before[-1].tag is Tag.DETERMINER or before[-1].word in ("at", "on")):
+    works = len(before) == 2 and before[0].stem in ("work", "job", "start")
+    if before and (before[-1].tag is Tag.DETERMINER or works):
         return "thing"
     return "person"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from earmark.language.terms import terms
 from earmark.learn.local import grammar
@@ -14,6 +15,8 @@ _STANCES = grammar.LIKING | grammar.DISLIKING
 _EMPTY = (
     _STANCES | grammar.LIGHT_VERBS | grammar.VAGUE_NOUNS | grammar.ENDING | grammar.REPLACING
 ) - {"one"}
+_UNITS = frozenset("123456789")
+_TENS = frozenset(unit + "0" for unit in _UNITS - {"1"})
 # How far after the verb a word still tells the stance: "am not really a big fan of".
 _STANCE_REACH = 5
 
@@ -63,8 +66,13 @@ def _ends(clause: Clause, line: str) -> bool:
         # "I sell cars" and "I leave at six" are habits. Only "quit" looks the same in the past.
         done = verb.tag is not Tag.VERB or verb.word == "quit" or index > 0
         if verb.stem in grammar.ENDING and done:
-            return not _stops_somewhere(verb, clause.rest)
-    return bool(clause.rest) and clause.rest[0].word in ("divorced", "retired", "dead", "over")
+            return verb is not verbs[-1] or not _stops_somewhere(verb, clause.rest)
+    linking = bool(verbs) and (verbs[-1].tag is Tag.BE or verbs[-1].stem == "get")
+    return (
+        linking
+        and spoken(clause.rest[:1]) in ("divorced", "retired", "dead")
+        or spoken(clause.rest[:2]) == "a divorce"
+    )
 
 
 def _stops_somewhere(verb: Token, rest: list[Token]) -> bool:
@@ -103,11 +111,31 @@ def _until_subclause(rest: list[Token]) -> list[Token]:
 
 def content(tokens: Iterable[Token]) -> list[str]:
     """The terms of the words that tell one claim from another, in order."""
-    found = (term for token in tokens if is_content(token) for term in _terms(token))
+    found: list[str] = []
+    for token, following in pairwise([*tokens, None]):
+        if token is None or not is_content(token) or (following and _is_spent(token, following)):
+            continue
+        new = _terms(token)
+        if found and found[-1] in _TENS and new[:1] and new[0] in _UNITS:
+            new = [found.pop()[0] + new[0]]
+        found += new
     return list(dict.fromkeys(found))
 
 
+def _is_spent(token: Token, following: Token) -> bool:
+    """Whether a word only measures or grades: "a cup of", "a big fan"."""
+    if token.tag is Tag.ADJECTIVE:
+        return following.tag is Tag.NOUN and following.stem in _EMPTY
+    return token.stem in grammar.MEASURES and following.word == "of"
+
+
+def mentions_any(tokens: Iterable[Token], stems: frozenset[str]) -> bool:
+    return any(token.stem in stems for token in tokens)
+
+
 def _terms(token: Token) -> list[str]:
+    if token.word == "without":
+        return ["non"]
     if token.word in grammar.NUMERALS:
         return [grammar.NUMERALS[token.word]]
     if dose := re.fullmatch(r"(\d+)([a-z]+)", token.word):
@@ -116,7 +144,7 @@ def _terms(token: Token) -> list[str]:
 
 
 def is_content(token: Token) -> bool:
-    if token.tag is Tag.NAME or token.word == "non":
+    if token.tag is Tag.NAME or token.word in ("non", "without"):
         return True
     return (
         token.tag in _CONTENT

@@ -14,6 +14,8 @@ from earmark.records import Claim, Relation
 
 # "We moved here ten years ago" is no news, and does not close what was said since.
 _OLD_NEWS = timedelta(days=366)
+# A trait that is longer than another by this many words adds a reason or a scope to it.
+_MORE_WORDS = 5
 _TASTES = frozenset({"like", "dislike"})
 _HAPPENINGS = frozenset({"event", "plan"})
 
@@ -71,6 +73,8 @@ def _same(old: _Side, new: _Side) -> bool:
         plain = a.slot == "partner" or old.notes.role != new.notes.role
         return set(a.value) == set(b.value) and (not plain or old.words == new.words)
     elif old.notes.times != new.notes.times or a.slot != b.slot:
+        return False
+    if a.kind == "trait" and abs(len(words(a.text)) - len(words(b.text))) > _MORE_WORDS:
         return False
     alike = a.kind == b.kind and old.is_a(_TASTES) == new.is_a(_TASTES)
     return alike and old.words == new.words and old.has("limited") == new.has("limited")
@@ -208,11 +212,7 @@ def _supersedes(old: _Side, new: _Side) -> bool:
         )
     acts = old.notes.verb == new.notes.verb or not (old.notes.verb and new.notes.verb)
     chosen = new.has("chosen") and new.has("changed") and old.is_a(_TASTES)
-    return (
-        same_kind
-        and acts
-        and (new.has("replaces") or chosen or (old.has("chosen") and new.has("changed")))
-    )
+    return same_kind and acts and (new.has("replaces") or chosen)
 
 
 def _breaks_diet(old: _Side, new: _Side) -> bool:

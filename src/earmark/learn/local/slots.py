@@ -1,20 +1,17 @@
-"""Finds the words that fill an attribute which has one value at a time."""
+"""Finds the words that fill an attribute which has one value at a time.
+
+The statement head proposes the attribute. The clause's grammar must then bear it out, because a
+wrong slot closes a true fact.
+"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from earmark.learn.local import grammar
 from earmark.learn.local.clauses import Clause
-from earmark.learn.local.predicates import content, objects, phrase_after
-from earmark.learn.local.tokens import NOUNS, SPECIFIERS, Tag, Token
-
-SLOT_LABELS = frozenset(
-    {"name", "age", "job", "residence", "partner", "car", "phone", "bank", "school", "commute"}
-)
-_ROLE_LINKS = frozenset(
-    {"am", "is", "are", "be", "been", "as", "becom", "now", "not", "longer", "promot"}
-)
-_PLACES = frozenset({"at", "to", "attend", "of", "is", "with"})
+from earmark.learn.local.predicates import content, mentions_any, objects, phrase_after
+from earmark.learn.local.subjects import Subject
+from earmark.learn.local.tokens import NOUNS, SPECIFIERS, Tag, Token, spoken
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,45 +25,61 @@ class Fill:
     role: tuple[str, ...] = ()
 
 
-def fill(label: str, clause: Clause, said: list[Token], negated: bool) -> Fill | None:
-    """Fill the slot of one of `SLOT_LABELS` from `said`, the affirmed part of the predicate."""
+def fill(label: str, clause: Clause, said: list[Token], *, negated: bool) -> Fill | None:
+    """Fill a known slot from `said`, the affirmed part of the predicate. An ending needs no value."""
+    slot = grammar.SLOTS[label]
+    verb = clause.main_verb
+    nouns = [token for token in clause.tokens if token.tag is Tag.NOUN]
+    if verb is None or not (verb.stem in slot.verbs or mentions_any(nouns, slot.nouns)):
+        return None
     tokens = [*clause.verbs, *said]
-    found: Fill
     if label == "job":
         found = _job(clause, tokens)
-    elif label == "residence":
-        found = _phrase(label, phrase_after(tokens, grammar.PLACE_LINKS))
-    elif label in ("school", "bank"):
-        found = _phrase(label, phrase_after(tokens, _PLACES))
     elif label == "partner":
-        names = [token for token in clause.tokens if token.tag is Tag.NAME]
-        found = Fill(label, tuple(content(names)), named=True)
-        if {token.stem for token in tokens} & grammar.COUPLE_STATES:
-            return found
-    elif label == "name":
-        found = Fill(label, _name(said), named=True)
+        names = content(token for token in clause.tokens if token.tag is Tag.NAME)
+        coupled = negated or mentions_any(clause.tokens, grammar.COUPLE_STATES | slot.nouns)
+        return Fill(label, tuple(names), named=True) if coupled or names else None
     elif label == "age":
-        found = Fill(label, tuple(content(t for t in said if t.tag is Tag.NUMBER)), named=True)
+        found = Fill(label, _value(t for t in said if t.tag is Tag.NUMBER), named=True)
     elif label == "commute":
-        found = Fill(label, _value(t for t in tokens if t.word != "office"), named=True)
+        destination = mentions_any(clause.tokens, slot.nouns)
+        found = Fill(label, _value(tokens) if destination else (), named=True)
+    elif label == "residence" and verb.stem in ("be", "stay") and _is_passing(clause):
+        return None
+    elif slot.links:
+        found = _phrase(label, phrase_after(tokens, slot.links))
     else:
         value = next(filter(None, map(_value, objects(said))), ())
         found = Fill(label, value, any(token.tag is Tag.NAME for token in said))
-    return found if found.value or negated else None
+    return (
+        found
+        if found.value or (negated and not _value(t for t in said if t.tag in NOUNS))
+        else None
+    )
+
+
+def _is_passing(clause: Clause) -> bool:
+    """Whether the speaker is somewhere only for a time: "I'm in Paris this week"."""
+    timed = any(token.tag is Tag.TIME or token.word == "for" for token in clause.rest)
+    return clause.by_speaker and timed and not grammar.CHANGING_PHRASES.search(spoken(clause.rest))
 
 
 def _job(clause: Clause, tokens: list[Token]) -> Fill:
-    role = phrase_after(tokens, _ROLE_LINKS)
-    if not role or role[0].word not in ("a", "an", "the"):
+    role = phrase_after(tokens, grammar.ROLE_LINKS)
+    if spoken(role[:1]) not in ("a", "an", "the"):
         role = []
-    employer = phrase_after(tokens, grammar.EMPLOYER_LINKS)
-    if not employer and not role:
-        employer = [token for token in clause.tokens if token.tag is Tag.NAME][-2:]
-        employer = [token for token in employer if clause.by_speaker or token in tokens]
+    links = grammar.SLOTS["job"].links
+    # "I'm with Acme" names an employer, and "I work with Sam" does not.
+    employer = phrase_after(tokens, links - {"with"} if tokens and _works(clause) else links)
+    if not employer and not role and not clause.by_speaker and clause.involves_speaker:
+        employer = [token for token in clause.subject if token.tag is Tag.NAME]
     if role and not _value(employer):
         return Fill("occupation", _value(role), named=True)
-    found = _phrase("employer", employer)
-    return Fill(found.slot, found.value, found.named, _value(role))
+    return replace(_phrase("employer", employer), role=_value(role))
+
+
+def _works(clause: Clause) -> bool:
+    return clause.main_verb is not None and clause.main_verb.stem == "work"
 
 
 def _phrase(slot: str, tokens: list[Token]) -> Fill:
@@ -79,7 +92,24 @@ def _value(tokens: Iterable[Token]) -> tuple[str, ...]:
     return tuple(term for term in content(tokens) if term not in grammar.SLOT_NOUNS)
 
 
-def _name(said: list[Token]) -> tuple[str, ...]:
-    words = [token for token in said if token.word not in ("me", "by", "to", "as", "my", "name")]
-    length = next((n for n, token in enumerate(words) if token.tag not in NOUNS), len(words))
-    return tuple(token.stem for token in words[:length])
+def own_slot(clause: Clause, subject: Subject, said: list[Token]) -> Fill | None:
+    """The slot that a clause names for itself: "my X is Y", or "Y is my X"."""
+    verb = clause.main_verb
+    if verb is None or not (verb.tag is Tag.BE or verb.stem in grammar.CHANGING):
+        return None
+    if is_inverted(clause):
+        chosen = mentions_any(clause.rest, grammar.CHOOSING)
+        part = ("favourite",) * chosen + tuple(content(clause.rest))
+        said = clause.subject
+    else:
+        part = () if subject.loose else subject.part
+    value = content(said) or [token.stem for token in clause.rest if token.tag is Tag.TIME]
+    if not value or part in ((), ("name",), ("favourite",)):
+        return None
+    named = "favourite" in part or any(token.tag in (Tag.NAME, Tag.NUMBER) for token in said)
+    return Fill(" ".join(part), tuple(value), named)
+
+
+def is_inverted(clause: Clause) -> bool:
+    """Whether the value comes first: "blue is my favourite colour"."""
+    return not clause.by_speaker and spoken(clause.rest[:1]) == "my"

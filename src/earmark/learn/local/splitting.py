@@ -183,7 +183,7 @@ def _vouches(clause: list[Token]) -> bool:
     verb = said[-1].stem
     if verb in ("tell", "mention", "rememb", "forget", "note"):
         return not any(token.word in ("he", "she", "they") for token in said)
-    if any(token.tag is Tag.NOT for token in said):
+    if any(token.tag is Tag.NOT for token in said) or (is_question(clause) and verb != "know"):
         return False
     return any(token.word in ("i", "should") for token in said) or verb == "know"
 
@@ -203,7 +203,7 @@ def _asks(clause: list[Token], link: list[Token], ahead: list[Token], has_verb: 
         inverted = second.tag is Tag.SUBJECT and (second.word != "it" or first.tag is Tag.BE)
         return free and inverted and not waiting
     if first.word == "any" or (first.tag is Tag.VERB and second.word in ("me", "us")):
-        commands = first.word == "any" or first.stem in grammar.COMMANDS
+        commands = first.stem in grammar.COMMANDS or (second.tag is Tag.NOUN and bool(link))
         return commands and (bool(link) or clause[-1].tag in NOUNS | {Tag.ADJECTIVE})
     return first.tag is Tag.VERB and bool(link) and link[-1].word == "so"
 

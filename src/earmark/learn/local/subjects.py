@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from earmark.language.terms import terms
 from earmark.learn.local import grammar
 from earmark.learn.local.clauses import Clause
-from earmark.learn.local.mentions import phrases
-from earmark.learn.local.predicates import content
-from earmark.learn.local.tokens import Tag, Token, spoken
+from earmark.learn.local.mentions import key_of, phrases
+from earmark.learn.local.predicates import content, mentions_any
+from earmark.learn.local.tokens import NOUN_PHRASE, Tag, Token, spoken
 
-_BEINGS = grammar.ROLES | grammar.PETS
+_SIMPLE = NOUN_PHRASE | {Tag.PAUSE, Tag.TIME, Tag.ADVERB}
+_POINTERS = frozenset({"that", "this", "there", "here", "these", "those"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,37 +26,46 @@ class Subject:
 
 def subject_of(clause: Clause, last_person: str | None, *, record: bool) -> Subject | None:
     """Return None when the subject is the listener, or a pronoun that points at nothing known."""
+    tokens = clause.subject
     if clause.by_speaker:
         return Subject()
-    tokens = clause.subject
     word = tokens[0].word
-    if tokens[0].tag is Tag.SUBJECT or word in ("his", "her", "their"):
-        if record and word != "it":
+    if word in ("he", "she", "they", "his", "her", "their"):
+        if record:
             return Subject(part=_part(tokens[1:]))
-        known = word in ("he", "she", "his", "her") and last_person
-        return Subject(last_person or "", _part(tokens[1:])) if known else None
-    if word in grammar.SECOND_PERSON or not (found := phrases(tokens)):
-        chosen = word == "my" and any(token.stem in grammar.CHOOSING for token in tokens)
-        if chosen or spoken(tokens[-1:]) == "name":
-            return Subject(part=_part(tokens))
-        points = word in grammar.SECOND_PERSON or spoken(tokens) in ("that", "this", "there")
-        return None if points else Subject(loose=True)
-    first = found[0]
-    head = tokens[first.end - 1]
-    mine = any(token.word in ("my", "our") for token in tokens)
-    owned = next((n for n, token in enumerate(tokens) if token.tag is Tag.GENITIVE), len(tokens))
-    if record and (tokens[first.start].stem in grammar.RECORD_SUBJECTS or not first.proper):
+        known = last_person if word not in ("they", "their") else None
+        return Subject(known, _part(tokens[1:])) if known else None
+    if word == "it" or word in grammar.SECOND_PERSON or spoken(tokens) in _POINTERS:
+        return None
+    if word == "my" and mentions_any(tokens, grammar.CHOOSING):
+        return Subject(part=_part(tokens))
+    return _noun_subject(clause, record=record)
+
+
+def _noun_subject(clause: Clause, *, record: bool) -> Subject:
+    tokens = clause.subject
+    first = next(iter(phrases(tokens)), None)
+    if record and (not (first and first.proper) or mentions_any(tokens, grammar.RECORD_SUBJECTS)):
         return Subject(part=tuple(t for t in _part(tokens) if t not in grammar.RECORD_SUBJECTS))
-    favourite = any(token.stem in grammar.CHOOSING for token in tokens)
-    if first.proper or (head.stem in _BEINGS and mine and not favourite):
-        key = " ".join(terms(spoken(tokens[first.start : first.end])))
-        return Subject(key, _part(tokens[owned:]))
+    simple = all(token.tag in _SIMPLE or token.word == "of" for token in tokens)
+    mine = simple and any(token.word in ("my", "our", "home") for token in tokens)
+    if first and simple:
+        being = mine and tokens[first.end - 1].stem in grammar.BEINGS
+        if being or (first.proper and not _is_valued(clause)):
+            owned = (n for n, token in enumerate(tokens) if token.tag is Tag.GENITIVE)
+            key = key_of(tokens, first)
+            return Subject(key, _part(tokens[next(owned, len(tokens)) :]))
     return Subject(part=_part(tokens), loose=not mine)
+
+
+def _is_valued(clause: Clause) -> bool:
+    """Whether a name stands as a value of the speaker's: "Dune is my favourite book"."""
+    return spoken(clause.rest[:1]) == "my" and not mentions_any(clause.rest, grammar.BEINGS)
 
 
 def _part(tokens: list[Token]) -> tuple[str, ...]:
     found = content(tokens)
-    if any(token.stem in grammar.CHOOSING for token in tokens):
+    if mentions_any(tokens, grammar.CHOOSING):
         return ("favourite", *found)
     if tokens and not found and tokens[-1].tag is Tag.NOUN:
         return (tokens[-1].stem,)

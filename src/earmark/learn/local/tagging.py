@@ -19,6 +19,7 @@ _EDGE = Token("", "", Tag.STOP, 0, 0)
 _OBJECTS = frozenset({Tag.DETERMINER, Tag.POSSESSIVE, Tag.PRONOUN})
 _BOUNDARIES = frozenset({Tag.STOP, Tag.PAUSE, Tag.SUBORDINATOR, Tag.SUBJECT, Tag.WH})
 _OPEN = frozenset({Tag.NOUN, Tag.ADJECTIVE, Tag.VERB, Tag.PAST, Tag.GERUND})
+_GRADED = frozenset({Tag.ADJECTIVE, Tag.ADVERB, Tag.PAST, Tag.GERUND, Tag.NOT})
 # The share of a text's words that the lexicon must know. Names are not in it, so English's own
 # function words can make up for some.
 _ENGLISH_SHARE, _TELLING_BONUS = 0.7, 0.4
@@ -38,12 +39,14 @@ def tagged(text: str) -> list[Token]:
         token.capital &= not shouted
         if _is_name(token, before, after):
             token.tag = Tag.NAME
+        elif token.tag is Tag.NAME and _is_rare_noun(token, before):
+            token.tag = Tag.NOUN
         elif token.tag in _OPEN:
             token.tag = _open_class(token, before, anchor, after, has_verb)
         else:
             token.tag = _closed_class(token, before, anchor, tokens[index + 1 : index + 4])
         if token.tag is Tag.BE and token.word in ("'s", "s"):
-            token.word = token.stem = "is"
+            token.word, token.stem = "is", "be"
         new_clause = token.tag in _BOUNDARIES or (token.tag is Tag.AND and after.tag in SPECIFIERS)
         has_verb = token.tag in FINITE or (has_verb and not new_clause)
         before = token
@@ -71,6 +74,12 @@ def _is_name(token: Token, before: Token, after: Token) -> bool:
         return token.tag is Tag.NOUN and named and after.capital and after.word != "i"
     introduced = before.word in ("called", "named") or before.word in ("dr", "mr", "mrs")
     return introduced and token.tag is Tag.NOUN
+
+
+def _is_rare_noun(token: Token, before: Token) -> bool:
+    """Whether a word that the lexicon lacks in any case stands where names seldom do."""
+    unlisted = not token.capital and token.word.title() not in grammar.lexicon()
+    return unlisted and before.word in ("a", "an", "my", "our", "some")
 
 
 def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_verb: bool) -> Tag:
@@ -135,6 +144,8 @@ def _closed_class(token: Token, before: Token, anchor: Token, ahead: list[Token]
     word = token.word
     if word == "'s":
         return Tag.BE if _means_is(before, ahead) else Tag.GENITIVE
+    if word == "being":
+        return Tag.GERUND
     if word == "its" and after.tag not in NOUNS:
         return Tag.SUBJECT
     if word == "to":
@@ -147,11 +158,16 @@ def _closed_class(token: Token, before: Token, anchor: Token, ahead: list[Token]
         if anchor.tag in (Tag.SUBJECT, Tag.DO, Tag.MODAL, Tag.TO):
             return Tag.VERB
         return Tag.ADVERB if anchor.tag in (Tag.BE, Tag.PREPOSITION) else Tag.PREPOSITION
-    if word == "so" and after.tag in (Tag.ADJECTIVE, Tag.ADVERB, Tag.PAST) and anchor.tag in VERBS:
+    if (
+        word == "so"
+        and (after.tag in _GRADED or anchor.tag is Tag.BE)
+        and anchor.tag in VERBS
+        and after.tag is not Tag.SUBJECT
+    ):
         return Tag.ADVERB
     if word == "may" and (before.tag is Tag.PREPOSITION or before.word in ("next", "last", "this")):
         return Tag.TIME
-    if word == "back" and before.tag in (Tag.POSSESSIVE, Tag.ADJECTIVE):
+    if word == "back" and before.tag in (Tag.POSSESSIVE, Tag.ADJECTIVE, Tag.DETERMINER):
         return Tag.NOUN
     if word == "her" and after.tag not in _OPEN | NOUNS:
         return Tag.PRONOUN

@@ -77,6 +77,8 @@ _TOKEN = re.compile(
     r"|(?P<word>[^\W_]+(?:(?:['’&@+-]|(?<=\d)[,:](?=\d)|\.(?=[a-z\d]))[^\W_]+)*)"
     r"|(?P<stop>[.!?;\n。？！]+)|[,:()\[\]—–-]"
 )
+_AMERICAN = (("our", "or"), ("ise", "ize"), ("isi", "izi"), ("isa", "iza"), ("tre", "ter"))
+_BASES = {Tag.BE: "be", Tag.HAVE: "have", Tag.DO: "do"}
 _LONGEST_WORD = 40
 
 
@@ -131,7 +133,10 @@ def _look_up(raw: str) -> tuple[tuple[str, str, Tag], ...]:
     if word in FILLERS:
         return ()
     parts = [word] if raw == "ID" else grammar.SPELLINGS.get(word) or _without_clitic(word)
-    return tuple((part, stem(part), _usual_tag(part)) for part in parts)
+    tags = map(_usual_tag, parts)
+    return tuple(
+        (part, _BASES.get(tag) or stem(part), tag) for part, tag in zip(parts, tags, strict=True)
+    )
 
 
 def _without_clitic(word: str) -> list[str]:
@@ -151,8 +156,8 @@ def _usual_tag(word: str) -> Tag:
     if word.endswith("s") and grammar.FIXED_TAGS.get(word[:-1]) in ("TIME", "NOUN"):
         return Tag[grammar.FIXED_TAGS[word[:-1]]]
     lexicon = grammar.lexicon()
-    if word in lexicon:
-        return _PENN.get(lexicon[word], Tag.ADVERB)
+    if penn := _penn_tag(word):
+        return _PENN.get(penn, Tag.ADVERB)
     if "-" in word:
         last = _usual_tag(word.rpartition("-")[2])
         return last if last in (Tag.NOUN, Tag.NUMBER) else Tag.ADJECTIVE
@@ -163,6 +168,13 @@ def _usual_tag(word: str) -> Tag:
     # A word that the lexicon lacks is most often a name.
     guesses = (tag for end, tag in _SUFFIXES.items() if word[3:].endswith(end))
     return next(guesses, Tag.NAME)
+
+
+def _penn_tag(word: str) -> str | None:
+    """The lexicon is American, so a British spelling is also tried in its way."""
+    lexicon = grammar.lexicon()
+    spellings = (word.replace(british, american) for british, american in _AMERICAN)
+    return lexicon.get(word) or next(filter(None, map(lexicon.get, spellings)), None)
 
 
 def is_known(word: str) -> bool:

@@ -1,0 +1,112 @@
+"""Which clauses reach the heads, and which of the heads' labels their grammar allows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from earmark.language.terms import is_small_talk
+from earmark.learn.local import grammar
+from earmark.learn.local.clauses import Clause, Mood
+from earmark.learn.local.feelings import causes
+from earmark.learn.local.judging import TRAIT_LABELS, Verdict
+from earmark.learn.local.naming import Naming, naming_in
+from earmark.learn.local.predicates import content, mentions_any
+from earmark.learn.local.subjects import Subject, subject_of
+from earmark.learn.local.tokens import Tag, spoken
+from earmark.records import Mention, StoredTurn
+
+_FEEL = frozenset({"feel"})
+_ME = frozenset({"i", "me", "my", "mine"})
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A clause that may hold a claim."""
+
+    clause: Clause
+    position: int
+    """Among the turn's clauses."""
+    subject: Subject
+    causes: list[Mention]
+    naming: Naming | None
+
+
+def candidates(
+    turn: StoredTurn, clauses: Sequence[Clause], mentions: Sequence[Mention]
+) -> Iterator[Candidate]:
+    """Yield the clauses that assert something of the speaker or of someone they know."""
+    record = turn.role == "record"
+    person = None
+    for position, clause in enumerate(clauses):
+        subject = subject_of(clause, person, record=record)
+        if subject is None and _is_impersonal_feeling(clause):
+            subject = Subject(loose=True)
+        found = causes(clause, mentions)
+        naming = naming_in(clause)
+        styling = turn.style and mentions_any(clause.tokens, grammar.SPEECH)
+        if naming or (subject and not styling and (record or _asserts(clause, subject))):
+            yield Candidate(clause, position, subject or Subject(), found, naming)
+        person = next((mention.key for mention in found if mention.kind == "person"), person)
+
+
+def _is_impersonal_feeling(clause: Clause) -> bool:
+    """ "It gets lonely", "that made me sad"."""
+    verb = clause.main_verb
+    stirs = verb is not None and verb.stem in ("get", "feel", "make")
+    return stirs and clause.subject[0].word in ("it", "that") and _has(clause, Tag.ADJECTIVE)
+
+
+def _has(clause: Clause, tag: Tag) -> bool:
+    return any(token.tag is tag for token in clause.tokens)
+
+
+def _asserts(clause: Clause, subject: Subject) -> bool:
+    if clause.mood is Mood.FRAGMENT:
+        return bool(grammar.ELLIPSIS_PHRASES.search(spoken(clause.tokens)))
+    if clause.mood is not Mood.STATEMENT or is_small_talk(clause.text):
+        return False
+    if any(token.word in grammar.SECOND_PERSON for token in clause.rest[:4]):
+        return mentions_any([*clause.verbs, *clause.rest[:1]], grammar.CHOOSING)
+    if subject.loose and not clause.involves_speaker:
+        felt = mentions_any(clause.tokens, grammar.DISLIKING | _FEEL)
+        return felt or _has(clause, Tag.TIME) or not subject.part
+    verb = clause.main_verb
+    describes = verb is not None and verb.stem in ("be", "feel") and bool(clause.rest)
+    return describes or bool(content(clause.tokens)) or _has(clause, Tag.TIME)
+
+
+def allowed(candidate: Candidate, verdict: Verdict, *, asserted: bool) -> Verdict:
+    """Correct a verdict by the clause's grammar. An `asserted` clause always states something."""
+    label = _label(candidate, verdict)
+    if asserted and label in ("none", "feeling"):
+        label = "attribute"
+    slot = verdict.slot if verdict.slot != "name" else None
+    return replace(verdict, label=label, slot=slot)
+
+
+def _label(candidate: Candidate, verdict: Verdict) -> str:
+    clause, subject, label = candidate.clause, candidate.subject, verdict.label
+    personal = any(token.word in _ME for token in clause.tokens)
+    if _is_about_a_person(candidate, verdict):
+        return "feeling"
+    if label == "feeling" and subject.loose and not personal:
+        return label if verdict.emotional or mentions_any(clause.tokens, _FEEL) else "none"
+    if label == "none" and verdict.emotional and candidate.causes and personal:
+        return "feeling"
+    if subject.loose and label not in ("event", "plan", "feeling"):
+        # A general truth is no trait: the thing must act on the speaker, or be theirs.
+        trait = label in TRAIT_LABELS and (personal or label == "dislike") and subject.part
+        return label if trait or (personal and verdict.slot) else "none"
+    return label
+
+
+def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
+    """Whether a clause tells a feeling for someone in the speaker's life, and so not a taste."""
+    clause = candidate.clause
+    if candidate.subject.owner:
+        stirs = verdict.emotional and verdict.label not in ("event", "plan")
+        return stirs and any(token.word == "me" for token in clause.rest)
+    if verdict.label not in ("like", "dislike") or len(candidate.causes) != 1:
+        return False
+    cause = candidate.causes[0]
+    social = cause.proper and (verdict.topic or "").startswith("relationships/")
+    return clause.by_speaker and cause.kind == "person" and (cause.name.startswith("my ") or social)
