@@ -31,12 +31,13 @@ class Bert:
         _check_architecture(name, config)
         weights = _read_weights(name, models)
         try:
-            # Looked up outside the graph: ONNX Runtime would copy this large table three times.
+            # Looked up outside the graph: this table is most of the model, and slow to serialise.
             self._words = weights["embeddings.word_embeddings.weight"].astype(np.float16)
             model = _Graph(config, weights).build(output)
         except KeyError as error:
             raise unsupported(name, f"it has no {error.args[0]}") from None
-        self._session = open_session(model.SerializeToString())
+        # The optimiser would only put back the slow fusion that `_add_and_norm` avoids.
+        self._session = open_session(model.SerializeToString(), optimise=False)
 
     def run(self, tokens: Encoding) -> Floats:
         """Return the pooled state of a sequence, or its classifier's logits."""
@@ -112,26 +113,17 @@ class _Graph:
         return self._add_and_norm("embeddings", "words", places)
 
     def _layer(self, layer: str, states: str, cls_only: bool) -> str:
-        parts = [f"{layer}.attention.self.{part}" for part in ("query", "key", "value")]
-        if cls_only:
-            # Nothing reads the other rows after this: they serve only as keys and values.
-            keys, values = (self._dense(part, states) for part in parts[1:])
+        keys = self._dense(f"{layer}.attention.self.key", states)
+        values = self._dense(f"{layer}.attention.self.value", states)
+        if cls_only:  # Nothing reads the other rows from here on.
             states = self._op("Gather", states, self._constant(np.array([0])), axis=1)
-            queries = self._dense(parts[0], states)
-            attended = self._fused(
-                "MultiHeadAttention", queries, keys, values, num_heads=self._heads
-            )
-        else:
-            attended = self._attention(parts, states)
+        queries = self._dense(f"{layer}.attention.self.query", states)
+        attended = self._fused("MultiHeadAttention", queries, keys, values, num_heads=self._heads)
         mixed = self._dense(f"{layer}.attention.output.dense", attended)
         states = self._add_and_norm(f"{layer}.attention.output", mixed, states)
         inner = self._fused("Gelu", self._dense(f"{layer}.intermediate.dense", states))
         outer = self._dense(f"{layer}.output.dense", inner)
         return self._add_and_norm(f"{layer}.output", outer, states)
-
-    def _attention(self, parts: list[str], states: str) -> str:
-        queries, keys, values = (self._dense(part, states) for part in parts)
-        return self._fused("MultiHeadAttention", queries, keys, values, num_heads=self._heads)
 
     def _dense(self, name: str, states: str) -> str:
         weight, scales = self._quantised(self._weights[f"{name}.weight"])
@@ -144,9 +136,9 @@ class _Graph:
 
     def _add_and_norm(self, name: str, states: str, skip: str) -> str:
         gain, bias = (self._weight(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
-        return self._fused(
-            "SkipLayerNormalization", states, skip, gain, bias, epsilon=self._epsilon
-        )
+        # On a CPU these two are four times as fast as the fused SkipLayerNormalization.
+        total = self._op("Add", states, skip)
+        return self._op("LayerNormalization", total, gain, bias, epsilon=self._epsilon)
 
     def _quantised(self, weight: Floats) -> tuple[str, str]:
         """An int8 matrix, and one scale for each of its outputs."""

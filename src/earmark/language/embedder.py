@@ -1,25 +1,36 @@
-"""Sentence vectors from an ONNX model, without torch."""
+"""Sentence vectors. By default they come from ONNX Runtime, without torch."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
-from earmark.language.hub import model_file
+from earmark.language.bert import Bert, Output
+from earmark.language.hub import local_file, model_file, model_json, optional_file
+from earmark.language.runtime import (
+    CHARS_PER_TOKEN,
+    Runtime,
+    open_session,
+    open_tokenizer,
+    unsupported,
+)
+from earmark.language.torch_models import TorchEmbedder
 from earmark.settings import DEFAULT_EMBEDDER
 
 Vectors: TypeAlias = NDArray[np.float32]
 
 # MiniLM was trained on 128 tokens. Terms and claims reach the rest of a longer turn.
 MAX_TOKENS = 128
-_MAX_CHARS = MAX_TOKENS * 16
+_MAX_CHARS = MAX_TOKENS * CHARS_PER_TOKEN
 # Past this a batch no longer fits the CPU's cache, and gets slower per token.
 _BATCH_TOKENS = 512
+_ONNX_FILE = "onnx/model_quantized.onnx"
+# The default embedder is an ONNX export of this model, and has no weights that torch reads.
+_DEFAULT_FOR_TORCH = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Embedder(Protocol):
@@ -38,21 +49,14 @@ class OnnxEmbedder:
 
     def __init__(self, name: str, models: Path | None = None) -> None:
         self.name = name
-        self._tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json", models)))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            model_file(name, "onnx/model_quantized.onnx", models),
-            options,
-            providers=["CPUExecutionProvider"],
-        )
+        self._prefix = _prefix(name)
+        self._tokenizer = open_tokenizer(name, models, MAX_TOKENS)
+        self._session = open_session(model_file(name, _ONNX_FILE, models))
         self._inputs = {node.name for node in self._session.get_inputs()}
         self.dimensions = int(self._run([self._tokenizer.encode("warm").ids]).shape[1])
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        ids = [self._tokenizer.encode(text[:_MAX_CHARS]).ids for text in texts]
+        ids = [self._tokenizer.encode(self._prefix + text[:_MAX_CHARS]).ids for text in texts]
         vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
         for batch in batches_by_length([len(row) for row in ids]):
             vectors[batch] = self._run([ids[index] for index in batch])
@@ -67,6 +71,48 @@ class OnnxEmbedder:
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         return normalised((mask[:, None, :].astype(np.float32) @ states)[:, 0])
+
+
+class BertEmbedder:
+    """A sentence-transformers BERT that has no ONNX file, in int8, on the caller's thread."""
+
+    def __init__(self, name: str, models: Path | None = None) -> None:
+        self.name = name
+        self._prefix = _prefix(name)
+        self._bert = Bert(name, models, _pooling(name, models))
+        self._tokenizer = open_tokenizer(name, models, MAX_TOKENS)
+        self.dimensions = len(self._bert.run(self._tokenizer.encode("warm")))
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
+        for row, text in enumerate(texts):
+            vectors[row] = self._bert.run(self._tokenizer.encode(self._prefix + text[:_MAX_CHARS]))
+        return normalised(vectors)
+
+
+def _pooling(name: str, models: Path | None) -> Output:
+    """Read how a sentence-transformers model turns its tokens' states into one vector."""
+    if optional_file(name, "modules.json", models) is None:
+        raise unsupported(name, f"it has neither {_ONNX_FILE} nor modules.json")
+    modules = model_json(name, "modules.json", models)
+    kinds = [module["type"].rpartition(".")[2] for module in modules]
+    if [kind for kind in kinds if kind != "Normalize"] != ["Transformer", "Pooling"]:
+        raise unsupported(name, f"its modules are {', '.join(kinds)}")
+    config = model_json(name, f"{modules[kinds.index('Pooling')]['path']}/config.json", models)
+    # Older releases wrote a flag for each mode, and newer ones write its name.
+    flags = [key for key, on in config.items() if key.startswith("pooling_mode_") and on]
+    match config.get("pooling_mode", flags):
+        case "mean" | ["mean" | "pooling_mode_mean_tokens"]:
+            return "mean"
+        case "cls" | ["cls" | "pooling_mode_cls_token"]:
+            return "cls"
+        case other:
+            raise unsupported(name, f"its pooling is {other}")
+
+
+def _prefix(name: str) -> str:
+    """E5 models expect a prefix. Turns are compared with each other too, so all get the same."""
+    return "query: " if re.search(r"\be5-(small|base|large)", Path(name).name) else ""
 
 
 def batches_by_length(lengths: Sequence[int]) -> Iterator[list[int]]:
@@ -88,11 +134,26 @@ def normalised(vectors: Vectors) -> Vectors:
     return unit
 
 
-def load_embedder(name: str = DEFAULT_EMBEDDER, models: Path | None = None) -> Embedder:
+def load_embedder(
+    name: str = DEFAULT_EMBEDDER, models: Path | None = None, runtime: Runtime = "onnx"
+) -> Embedder:
     """Load and warm an embedder, once per process."""
-    return _load(name, models)
+    return _load(name, models, runtime)
 
 
 @cache
-def _load(name: str, models: Path | None) -> Embedder:
-    return OnnxEmbedder(name, models)
+def _load(name: str, models: Path | None, runtime: Runtime) -> Embedder:
+    if runtime == "torch":
+        source = _DEFAULT_FOR_TORCH if name == DEFAULT_EMBEDDER else name
+        return TorchEmbedder(name, source, models, MAX_TOKENS, _prefix(name))
+    if _has_onnx(name, models):
+        return OnnxEmbedder(name, models)
+    return BertEmbedder(name, models)
+
+
+def _has_onnx(name: str, models: Path | None) -> bool:
+    # The hub's cache does not always record that a file is absent, so weights on disk settle it.
+    if local_file(name, "model.safetensors", models):
+        return local_file(name, _ONNX_FILE, models) is not None
+    model_file(name, "tokenizer.json", models)  # Both kinds have one: a wrong name fails here.
+    return optional_file(name, _ONNX_FILE, models) is not None

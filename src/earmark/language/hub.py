@@ -1,10 +1,14 @@
 """Finds a model's files: in a folder, in the local cache, or on the Hugging Face hub."""
 
 import json
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+# The base error of whichever HTTP library this release of the hub's client is built on.
+from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
 
 from earmark.errors import Unavailable
 
@@ -32,17 +36,35 @@ def model_file(model: str, name: str, models: Path | None = None) -> Path:
     `model` is a folder or a hub name. A hub name is first looked for as a folder under `models`.
     A file that is already cached causes no network traffic.
     """
-    if path := local_file(model, name, models):
+    if path := optional_file(model, name, models):
         return path
     if folder := model_folder(model, models):
         raise Unavailable(f"the model folder {folder} has no {name}")
+    raise Unavailable(f"the hub has no model {model!r} with a {name}. Check the name")
+
+
+def optional_file(model: str, name: str, models: Path | None = None) -> Path | None:
+    """Like `model_file`, but None when the model lacks the file, which may take a request."""
+    if (path := local_file(model, name, models)) or model_folder(model, models):
+        return path
     try:
         return Path(hf_hub_download(model, name))
-    except (OSError, ValueError) as error:
-        raise Unavailable(
-            f"cannot get {name} of the model {model!r} ({type(error).__name__}). Check the name "
-            "and the network, or put the model in the folder named by the `models` setting"
-        ) from error
+    except (OSError, ValueError, HTTPError) as error:
+        if _not_found(error) or _not_found(error.__cause__):  # A mirror's 404 comes wrapped.
+            return None
+        raise unreachable(model, error) from error
+
+
+def unreachable(model: str, error: Exception) -> Unavailable:
+    """The error for a model that could not be fetched."""
+    return Unavailable(
+        f"cannot get the model {model!r} ({type(error.__cause__ or error).__name__}). Check the "
+        "name and the network, or put the model in the folder named by the `models` setting"
+    )
+
+
+def _not_found(error: BaseException | None) -> bool:
+    return getattr(getattr(error, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND
 
 
 def model_json(model: str, name: str, models: Path | None = None) -> Any:

@@ -4,8 +4,10 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+from earmark.errors import Invalid
 from earmark.language.bert import Bert
-from earmark.language.runtime import CHARS_PER_TOKEN, Runtime, open_tokenizer, unsupported
+from earmark.language.runtime import CHARS_PER_TOKEN, Runtime, open_tokenizer
+from earmark.language.torch_models import TorchReranker
 
 # Cost grows with length, and a question with a spoken turn seldom needs more.
 MAX_PAIR_TOKENS = 128
@@ -34,7 +36,7 @@ class BertReranker:
         self._bert = Bert(name, models, "logits")
         self._tokenizer = open_tokenizer(name, models, MAX_PAIR_TOKENS)
         if (labels := len(self._bert.run(self._tokenizer.encode("warm", "warm")))) != 1:
-            raise unsupported(name, f"it gives {labels} scores for a pair, not one")
+            raise Invalid(f"the reranker {name!r} gives {labels} scores for a pair, not one")
 
     def score(self, query: str, passage: str) -> float:
         pair = self._tokenizer.encode(query[:_MAX_CHARS], passage[:_MAX_CHARS])
@@ -48,4 +50,6 @@ def load_reranker(name: str, models: Path | None = None, runtime: Runtime = "onn
 
 @cache
 def _load(name: str, models: Path | None, runtime: Runtime) -> Reranker:
+    if runtime == "torch":
+        return TorchReranker(name, models, MAX_PAIR_TOKENS)
     return BertReranker(name, models)

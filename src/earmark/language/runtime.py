@@ -15,10 +15,12 @@ Runtime: TypeAlias = Literal["onnx", "torch"]
 CHARS_PER_TOKEN = 16
 
 
-def open_session(model: Path | bytes) -> onnxruntime.InferenceSession:
+def open_session(model: Path | bytes, *, optimise: bool = True) -> onnxruntime.InferenceSession:
     """Open a model that runs on its caller's thread: callers bring the parallelism."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
