@@ -43,14 +43,21 @@ def server_binary() -> str | None:
 
 
 @contextmanager
-def local_llm(model: str = SMALL, *, port: int = 0, cache: Path = CACHE) -> Iterator[str]:
-    """Run `model`, and yield its OpenAI-compatible base URL. Port 0 takes a free one."""
+def local_llm(
+    model: str = SMALL, *, port: int = 0, threads: int = 1, cache: Path = CACHE
+) -> Iterator[str]:
+    """Run `model`, and yield its OpenAI-compatible base URL. Port 0 takes a free one.
+
+    llama.cpp's threads spin while they wait for each other, so ask for no more than are idle.
+    With -1 it takes every core.
+    """
     binary = server_binary()
     if binary is None:
         raise Unavailable("llama-server is not on PATH; install llama.cpp, or set LLAMA_SERVER")
     command = [binary, "--model", str(build_gguf(model, cache)), "--alias", model]
     port = _free(port)
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(_CONTEXT_TOKENS)]
+    command += ["--threads", str(threads)]
     with TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             if not _becomes_ready(server, port):
@@ -160,11 +167,14 @@ def main() -> None:
     )
     parser.add_argument("model", nargs="?", default=LARGE)
     parser.add_argument("--port", type=int, default=8080)
+    parser.add_argument("--threads", type=int, default=-1, help="default: every core")
     parser.add_argument("--cache", type=Path, default=CACHE)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server stops too.
     try:
-        with local_llm(options.model, port=options.port, cache=options.cache) as url:
+        with local_llm(
+            options.model, port=options.port, threads=options.threads, cache=options.cache
+        ) as url:
             print(
                 f"export EARMARK_LLM_BASE_URL={url} EARMARK_LLM_MODEL={options.model}", flush=True
             )

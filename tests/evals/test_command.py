@@ -44,6 +44,7 @@ def test_the_stream_pushes_what_a_recall_finds_and_stores_no_question(results, l
     (direct,) = results("locomo", locomo, *options)["runs"]
     (streamed,) = results("locomo", locomo, *options, "--stream")["runs"]
     assert column(streamed, "found") == column(direct, "found")
+    assert streamed["summary"]["stages_ms"].keys() == direct["summary"]["stages_ms"].keys()
     assert direct["summary"]["late_pushes"] is None
     assert streamed["summary"]["late_pushes"] == sum(ms > 300 for ms in column(streamed, "ms"))
     history = next(read("locomo", locomo))

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from earmark.language.terms import stem
 
 _RESAMPLES = 2_000
+_BLOCK = 200  # Resamples drawn at once, which bounds the memory that a large set takes.
 # With fewer histories than this, resampling them gives intervals that are too narrow and lumpy.
 _MIN_CLUSTERS = 10
 _ARTICLES = re.compile(r"\b(?:a|an|the|and)\b")
@@ -72,8 +73,11 @@ def estimate(values: Sequence[float], histories: Sequence[Hashable]) -> Estimate
     groups = [numbers[history] for history in histories] if clustered else range(len(values))
     sums, sizes = np.bincount(groups, weights=values), np.bincount(groups)
     dice = np.random.default_rng(0)
-    draws = (dice.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
+    blocks = (
+        dice.integers(len(sums), size=(_BLOCK, len(sums))) for _ in range(_RESAMPLES // _BLOCK)
+    )
+    means = [sums[draws].sum(axis=1) / sizes[draws].sum(axis=1) for draws in blocks]
+    low, high = np.percentile(means, [2.5, 97.5])
     mean = float(np.mean(values))
     return Estimate(mean=mean, low=low, high=high, n=len(values), clustered=clustered)
 

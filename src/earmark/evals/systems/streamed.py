@@ -1,6 +1,7 @@
 """Earmark over its websocket, one caller at a time, scored on what it pushes unasked."""
 
 import asyncio
+import gc
 import time
 from contextlib import ExitStack, suppress
 from datetime import datetime
@@ -31,6 +32,10 @@ class Streamed(Embedded):
             self._client = Client(stack.enter_context(private_server(engine)))
             self._loop = stack.enter_context(asyncio.Runner())
             stack.callback(lambda: self._loop.run(self._client.close()))
+            # As `earmark serve` does, so that no collection walks the libraries during a pause.
+            gc.collect()
+            gc.freeze()
+            stack.callback(gc.unfreeze)
             self._opened = stack.pop_all()
 
     def recall(self, text: str, now: datetime, variant: Variant) -> Result:
@@ -64,6 +69,7 @@ class Streamed(Embedded):
                     left_s = (window_ms - silence_ms) / 1000
                     pushed = await asyncio.wait_for(_next_push(stream), left_s)
             await stream.cancel(_TURN)
+        pushed.timings_ms.pop("since_silence", None)  # A running total, and not a stage.
         return Result(pushed, silence_ms - PAUSE_MS)
 
 
