@@ -3,8 +3,8 @@ import re
 from importlib.util import find_spec
 
 import pytest
-from earmark.engine import Engine
 
+from earmark.engine import Engine
 from earmark.errors import Invalid
 from earmark.evals.datasets import DATASETS, read
 from earmark.evals.ingest import ingest
