@@ -12,6 +12,8 @@ from earmark.training.extractor_data import WEIGHTS, as_heard, examples, written
 from earmark.training.heads import fit_head
 
 _FILLS = 8
+# The written examples are fewer than the comments, and far closer to what callers say.
+_WRITTEN_WEIGHT = 4.0
 # Half of GoEmotions is neutral. More than this of one label only slows the fit.
 _MOST_PER_LABEL = 2500
 
@@ -54,14 +56,17 @@ def main() -> None:
     folder = parser.parse_args().goemotions
     rng = random.Random(0)
     chosen = [(as_heard(text, rng), label) for text, label in examples("emotions", rng, _FILLS)]
+    weights = [_WRITTEN_WEIGHT] * len(chosen)
     counts: Counter[str] = Counter()
     for text, label in read_goemotions(folder, "train"):
         counts[label] += 1
         if counts[label] <= _MOST_PER_LABEL:
             chosen.append((text, label))
+            weights.append(1.0)
     texts, labels = zip(*chosen, strict=True)
     embedder = load_embedder()
-    head = fit_head(texts, embedder.embed(texts), labels, embedder=embedder.name, penalty=0.5)
+    vectors = embedder.embed(texts)
+    head = fit_head(texts, vectors, labels, embedder=embedder.name, penalty=0.5, weights=weights)
     head.save(WEIGHTS / "emotions.npz")
     print(report(head, embedder, read_goemotions(folder, "test")))
 

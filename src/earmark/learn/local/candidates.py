@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from earmark.language.terms import is_small_talk
 from earmark.learn.local import grammar
-from earmark.learn.local.clauses import Clause, Mood
+from earmark.learn.local.clauses import Clause, Mood, Tense
 from earmark.learn.local.feelings import causes
 from earmark.learn.local.judging import TRAIT_LABELS, Verdict
 from earmark.learn.local.naming import Naming, naming_in
@@ -51,8 +51,14 @@ def candidates(
 def _is_impersonal_feeling(clause: Clause) -> bool:
     """ "It gets lonely", "that made me sad"."""
     verb = clause.main_verb
-    stirs = verb is not None and verb.stem in ("get", "feel", "make")
-    return stirs and clause.subject[0].word in ("it", "that") and _has(clause, Tag.ADJECTIVE)
+    stirs = (
+        verb is not None and verb.stem in ("get", "feel", "make") and _has(clause, Tag.ADJECTIVE)
+    )
+    return clause.subject[0].word in ("it", "that") and (stirs or _names_emotion(clause))
+
+
+def _names_emotion(clause: Clause) -> bool:
+    return any(t.tag is Tag.ADJECTIVE and t.word in grammar.EMOTION_NAMES for t in clause.tokens)
 
 
 def _has(clause: Clause, tag: Tag) -> bool:
@@ -62,13 +68,15 @@ def _has(clause: Clause, tag: Tag) -> bool:
 def _asserts(clause: Clause, subject: Subject) -> bool:
     if clause.mood is Mood.FRAGMENT:
         return bool(grammar.ELLIPSIS_PHRASES.search(spoken(clause.tokens)))
+    if "since" in clause.span.link and clause.tense is Tense.PAST:
+        return False  # "Since I was a child" only dates another clause.
     if clause.mood is not Mood.STATEMENT or is_small_talk(clause.text):
         return False
     if any(token.word in grammar.SECOND_PERSON for token in clause.rest[:4]):
         return mentions_any([*clause.verbs, *clause.rest[:1]], grammar.CHOOSING)
     if subject.loose and not clause.involves_speaker:
         felt = mentions_any(clause.tokens, grammar.DISLIKING | _FEEL)
-        return felt or _has(clause, Tag.TIME) or not subject.part
+        return felt or _names_emotion(clause) or _has(clause, Tag.TIME) or not subject.part
     verb = clause.main_verb
     describes = verb is not None and verb.stem in ("be", "feel") and bool(clause.rest)
     return describes or bool(content(clause.tokens)) or _has(clause, Tag.TIME)
@@ -89,14 +97,32 @@ def _label(candidate: Candidate, verdict: Verdict) -> str:
     if _is_about_a_person(candidate, verdict):
         return "feeling"
     if label == "feeling" and subject.loose and not personal:
-        return label if verdict.emotional or mentions_any(clause.tokens, _FEEL) else "none"
+        plain = verdict.emotional or _names_emotion(clause) or mentions_any(clause.tokens, _FEEL)
+        return label if plain else "none"
+    if label == "feeling" and _is_taste(clause):
+        return "dislike" if mentions_any(clause.verbs, grammar.DISLIKING) else "like"
     if label == "none" and verdict.emotional and candidate.causes and personal:
         return "feeling"
+    if label in TRAIT_LABELS and not verdict.sure and not _leans(clause):
+        return "attribute" if clause.by_speaker or subject.owner else "none"
     if subject.loose and label not in ("event", "plan", "feeling"):
         # A general truth is no trait: the thing must act on the speaker, or be theirs.
         trait = label in TRAIT_LABELS and (personal or label == "dislike") and subject.part
         return label if trait or (personal and verdict.slot) else "none"
     return label
+
+
+def _is_taste(clause: Clause) -> bool:
+    """Whether a clause is "I love X" or "I can't stand X"."""
+    verb = clause.main_verb
+    stance = verb is not None and verb.stem in grammar.LIKING | grammar.DISLIKING
+    return clause.by_speaker and stance and clause.verbs[-1].tag is Tag.VERB
+
+
+def _leans(clause: Clause) -> bool:
+    """Whether any word of a clause tells of a taste or a limit."""
+    stances = grammar.LIKING | grammar.DISLIKING | grammar.INSISTING
+    return mentions_any(clause.tokens, stances) or _has(clause, Tag.NOT)
 
 
 def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
@@ -105,7 +131,10 @@ def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
     if candidate.subject.owner:
         stirs = verdict.emotional and verdict.label not in ("event", "plan")
         return stirs and any(token.word == "me" for token in clause.rest)
-    if verdict.label not in ("like", "dislike") or len(candidate.causes) != 1:
+    tasted = verdict.label in ("like", "dislike") or (
+        verdict.label == "feeling" and _is_taste(clause)
+    )
+    if not tasted or not candidate.causes or (verdict.label != "feeling" and candidate.causes[1:]):
         return False
     cause = candidate.causes[0]
     social = cause.proper and (verdict.topic or "").startswith("relationships/")

@@ -184,6 +184,7 @@ def _is_unreal(span: Span, verbs: list[Token], fronted: list[Token]) -> bool:
     if words & grammar.UNREAL:
         return True
     firm = any(t.tag is Tag.NOT or t.stem in grammar.CHOOSING for t in verbs)
+    firm |= bool(grammar.AFFIRMING_PHRASES.search(line))
     return bool(modal & {"would", "could", "should"}) and not firm
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from earmark.learn.extractor import Said
 from earmark.learn.local import grammar
-from earmark.learn.local.clauses import Clause, quote
+from earmark.learn.local.clauses import Clause, Mood, quote
 from earmark.learn.local.mentions import key_of, phrases
 from earmark.models import Delivery
 from earmark.records import Claim, ClaimKind, Mention
@@ -57,11 +57,23 @@ def _cause(
 ) -> tuple[int, str | None]:
     """The clause that names a feeling's cause, its own or else a neighbour, and the cause's key."""
     for where in (position, position - 1, position + 1):
-        for mention in causes(clauses[where], mentions) if 0 <= where < len(clauses) else ():
+        if not 0 <= where < len(clauses) or (
+            where != position and not _adjoins(clauses, position, where)
+        ):
+            continue
+        for mention in causes(clauses[where], mentions):
             # An empty flat is where loneliness is felt. Only a person can be its cause.
             if emotion != "lonely" or mention.kind == "person":
                 return where, mention.key
     return position, None
+
+
+def _adjoins(clauses: Sequence[Clause], position: int, where: int) -> bool:
+    """A cause is told before the feeling, or after it in the same sentence."""
+    same_sentence = clauses[where].span.sentence == clauses[position].span.sentence
+    return clauses[where].mood is not Mood.QUESTION and (
+        where < position or same_sentence or len(clauses) == 2
+    )
 
 
 def _heard(delivery: Delivery | None) -> tuple[str, float] | None:

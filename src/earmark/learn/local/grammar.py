@@ -5,6 +5,7 @@ import tomllib
 from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from earmark.language.terms import stem
@@ -88,6 +89,8 @@ SPEECH = _stems("speech")
 INSISTING = _stems("insisting")
 EXCHANGING = _stems("exchanging")
 BECOMING = _stems("becoming")
+CONSUMING = _stems("consuming")
+DURATIONS = _stems("durations")
 CROWDS = _stems("crowds")
 DISLIKING = _stems("disliking")
 ENDING = _stems("ending")
@@ -131,7 +134,7 @@ def lexicon() -> dict[str, str]:
 
     The file is read in place because importing TextBlob imports NLTK, which takes a second.
     """
-    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     rows = map(str.split, path.read_text(encoding="utf-8").splitlines())
     tags: dict[str, str] = {}
     return {row[0]: tags.setdefault(row[1], row[1]) for row in rows if len(row) == 2}

@@ -14,6 +14,7 @@ TRAIT_LABELS = CONSTRAINT_LABELS | {"like", "dislike", "disposition"}
 # The shares below were set on model-written probes.
 # A slot need only be plausible, since the grammar checks it too.
 _PLAUSIBLE_SLOT = 0.2
+_SURE_LABEL, _SURE_TRAIT = 0.5, 0.7
 _SURE_TOPIC = 0.35
 # To name a feeling, the emotions of one sign need a share of the whole, and most of what is not
 # neutral. With nearly the whole, they find a feeling that the statement head missed.
@@ -27,6 +28,8 @@ class Verdict:
     label: str
     slot: str | None
     """The attribute that it may fill: one of `grammar.SLOTS`, or "name"."""
+    sure: bool
+    """Whether the label, or for a trait all traits together, has most of the probability."""
     topic: str | None
     emotion: str | None
     """The emotion in its words, if the head is sure of its sign."""
@@ -64,12 +67,14 @@ class Judge:
 def _verdict(labels: dict[str, float], topic: str | None, emotions: dict[str, float]) -> Verdict:
     slot = max([*grammar.SLOTS, "name"], key=labels.__getitem__)
     label = _likeliest(labels)
+    trait = sum(labels[name] for name in TRAIT_LABELS)
     emotion = max(grammar.VALENCE, key=emotions.__getitem__)
     sign = grammar.VALENCE[emotion]
     share = sum(emotions[name] for name, valence in grammar.VALENCE.items() if valence * sign > 0)
     return Verdict(
         label="attribute" if label == slot else label,
         slot=slot if labels[slot] >= _PLAUSIBLE_SLOT else None,
+        sure=labels[label] >= _SURE_LABEL or (label in TRAIT_LABELS and trait >= _SURE_TRAIT),
         topic=topic,
         emotion=emotion
         if share >= max(_SOME_EMOTION, _SURE_SIGN * (1 - emotions["neutral"]))

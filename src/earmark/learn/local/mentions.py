@@ -31,7 +31,7 @@ def phrases(tokens: Sequence[Token]) -> list[Phrase]:
     for start, end in _runs(tokens):
         while end > start and not _can_head(tokens[end - 1]):
             end -= 1
-        while start < end and tokens[start].word in grammar.VAGUE_ADJECTIVES:
+        while start < end and _is_vague(tokens[start]):
             start += 1
         if start < end:
             proper = tokens[end - 1].tag is Tag.NAME
@@ -57,6 +57,10 @@ def _parts(left: Token, right: Token) -> bool:
     if left.tag is Tag.ADJECTIVE:
         return right.tag is Tag.NAME
     return right.tag is not left.tag and not (left.tag is Tag.NAME and not left.capital)
+
+
+def _is_vague(token: Token) -> bool:
+    return token.tag is not Tag.NAME and token.word in grammar.VAGUE_ADJECTIVES
 
 
 def _can_head(token: Token) -> bool:

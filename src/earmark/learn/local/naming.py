@@ -35,6 +35,8 @@ def naming_in(clause: Clause) -> Naming | None:
     name = [t for t in tokens if t.word not in grammar.AROUND_NAMES and t not in beings[:1]]
     if not 0 < len(name) <= _LONGEST_NAME or len(name) == len(tokens):
         return None
+    if name != tokens[tokens.index(name[0]) :][: len(name)]:
+        return None
     said = any(token.stem in grammar.NAMING for token in tokens)
     if not all(_can_be_name(token, said=said) for token in name):
         return None

@@ -68,11 +68,9 @@ def _ends(clause: Clause, line: str) -> bool:
         if verb.stem in grammar.ENDING and done:
             return verb is not verbs[-1] or not _stops_somewhere(verb, clause.rest)
     linking = bool(verbs) and (verbs[-1].tag is Tag.BE or verbs[-1].stem == "get")
-    return (
-        linking
-        and spoken(clause.rest[:1]) in ("divorced", "retired", "dead")
-        or spoken(clause.rest[:2]) == "a divorce"
-    )
+    return (linking and spoken(clause.rest[:1]) in ("divorced", "retired", "dead")) or spoken(
+        clause.rest[:2]
+    ) == "a divorce"
 
 
 def _stops_somewhere(verb: Token, rest: list[Token]) -> bool:
@@ -91,9 +89,9 @@ def split_off_dropped(clause: Clause) -> tuple[list[Token], list[Token]]:
     def first(wanted: Iterable[str], start: int = 0) -> int | None:
         return next((n for n in range(start, len(words)) if words[n] in wanted), None)
 
-    if (source := first({"from"})) is not None and (goal := first({"to"}, source)) is not None:
-        if stems & (grammar.CHANGING | grammar.MOTION_VERBS):
-            return rest[:source] + rest[goal:], rest[source:goal]
+    source = first({"from"}) if stems & (grammar.CHANGING | grammar.MOTION_VERBS) else None
+    if source is not None and (goal := first({"to"}, source)) is not None:
+        return rest[:source] + rest[goal:], rest[source:goal]
     if stems & grammar.EXCHANGING and (goal := first({"for", "with"})):
         return rest[goal:], rest[:goal]
     against = {"instead", "rather", "than"} | ({"over", "to"} if "prefer" in stems else set())
@@ -104,7 +102,12 @@ def split_off_dropped(clause: Clause) -> tuple[list[Token], list[Token]]:
 
 def _until_subclause(rest: list[Token]) -> list[Token]:
     for index, token in enumerate(rest[1:], 1):
-        if token.tag is Tag.SUBORDINATOR or token.word in ("i", "when", "but", "so", "due"):
+        tag_on = token.tag is Tag.VERB and rest[index - 1].tag is Tag.PAUSE and token is rest[-1]
+        if (
+            tag_on
+            or token.tag is Tag.SUBORDINATOR
+            or token.word in ("i", "when", "but", "so", "due")
+        ):
             return rest[:index]
     return rest
 
@@ -123,9 +126,13 @@ def content(tokens: Iterable[Token]) -> list[str]:
 
 
 def _is_spent(token: Token, following: Token) -> bool:
-    """Whether a word only measures or grades: "a cup of", "a big fan"."""
+    """Whether a word only measures or grades: "a cup of", "two years", "a big fan"."""
     if token.tag is Tag.ADJECTIVE:
         return following.tag is Tag.NOUN and following.stem in _EMPTY
+    if token.tag is Tag.NUMBER:
+        return (
+            following.word == "of" and token.word.isalpha()
+        ) or following.stem in grammar.DURATIONS
     return token.stem in grammar.MEASURES and following.word == "of"
 
 
@@ -148,7 +155,7 @@ def is_content(token: Token) -> bool:
         return True
     return (
         token.tag in _CONTENT
-        and token.stem not in _EMPTY
+        and token.stem not in (_STANCES if token.tag is Tag.ADJECTIVE else _EMPTY)
         and token.word not in grammar.VAGUE_ADJECTIVES
     )
 

@@ -16,6 +16,9 @@ from earmark.records import Claim, Relation
 _OLD_NEWS = timedelta(days=366)
 # A trait that is longer than another by this many words adds a reason or a scope to it.
 _MORE_WORDS = 5
+# Rival choices differ in a word each: "aisle seats", "window seats". A brief claim names one thing.
+_RIVAL_WORDS, _BRIEF = 2, 3
+_STANDING = frozenset({"habit", "attribute", "like", "disposition", "commute"})
 _TASTES = frozenset({"like", "dislike"})
 _HAPPENINGS = frozenset({"event", "plan"})
 
@@ -29,6 +32,10 @@ class _Side:
     @property
     def words(self) -> frozenset[str]:
         return (self.notes.about | self.notes.verb) - grammar.CLASS_NOUNS
+
+    @property
+    def things(self) -> frozenset[str]:
+        return self.notes.about - grammar.CLASS_NOUNS or self.notes.about
 
     def has(self, flag: str) -> bool:
         return flag in self.notes.flags
@@ -76,7 +83,12 @@ def _same(old: _Side, new: _Side) -> bool:
         return False
     if a.kind == "trait" and abs(len(words(a.text)) - len(words(b.text))) > _MORE_WORDS:
         return False
-    alike = a.kind == b.kind and old.is_a(_TASTES) == new.is_a(_TASTES)
+    alike = (
+        a.kind == b.kind
+        and bool(old.words)
+        and old.has("past") == new.has("past")
+        and old.is_a(_TASTES) == new.is_a(_TASTES)
+    )
     return alike and old.words == new.words and old.has("limited") == new.has("limited")
 
 
@@ -107,7 +119,12 @@ def _called_off(old: _Side, new: _Side) -> bool:
     if new.claim.negated and not old.claim.negated:
         return new.has("ended")
     dates = old.claim.valid_from, new.claim.valid_from
-    return new.has("changed") and None not in dates and dates[0] != dates[1]
+    return (
+        new.has("changed")
+        and new.notes.heads == old.notes.heads
+        and None not in dates
+        and dates[0] != dates[1]
+    )
 
 
 def _shares_slot(old: _Side, new: _Side) -> bool:
@@ -122,8 +139,8 @@ def _in_one_slot(old: _Side, new: _Side) -> bool:
         denial, denied, held = (old, a, b) if old.claim.negated else (new, b, a)
         # "I quit my job" stays true when a new job follows. "I'm unemployed" does not.
         total = not denied and (denial is new or not denial.has("past"))
-        roles = denied & (old.notes.role | new.notes.role)
-        return total or bool(denied & held or roles) or (slot == "partner" and not held)
+        held = held | old.notes.role | new.notes.role
+        return total or bool(denied & held) or (slot == "partner" and not held)
     if old.claim.negated or new.has("adds"):
         return False
     if old.claim.slot != slot:
@@ -145,36 +162,36 @@ def _in_one_slot(old: _Side, new: _Side) -> bool:
 
 def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
     """Whether a negated claim is about the very thing that another affirms."""
-    denied, held = denial.words, claim.words
-    if (
-        not denied
-        or denial.has("limited")
-        or (denial.notes.times - claim.notes.times and not denial.has("ended"))
-    ):
+    if not denial.words or denial.has("limited"):
         return False
-    if denial.has("ended") and not later and not claim.has("changed") and claim.is_a(_TASTES):
-        return False
-    verbs = denial.notes.verb, claim.notes.verb
     if not denial.notes.about:
         # "I quit smoking": the verb is the whole of it, but running a club is not running.
         topics = denial.notes.topic, claim.notes.topic
-        return bool(_agents(denied) & held) and (not all(topics) or topics[0] == topics[1])
-    if all(verbs) and verbs[0] != verbs[1] and not denial.has("ended"):
-        return False
-    shared = denial.notes.heads & (claim.notes.heads | claim.notes.verb)
+        alike = not all(topics) or topics[0] == topics[1]
+        return alike and claim.is_a(_STANDING) and bool(_agents(denial.words) & claim.words)
     if denial.has("ended") and later:
-        acts = not all(verbs) or verbs[0] == verbs[1] or not claim.is_a(frozenset({"attribute"}))
-        mine, theirs = (
-            denial.notes.about - grammar.CLASS_NOUNS,
-            claim.notes.about - grammar.CLASS_NOUNS,
-        )
-        within = bool(mine) and (
-            _agents(mine) & held >= mine or mine <= held or (bool(theirs) and theirs <= mine)
-        )
-        return acts and within and (bool(shared) or "habit" in claim.notes.label)
-    if len(denial.notes.heads) > 1 or len(claim.notes.heads) > 1:
+        return _ends(denial, claim)
+    partial = denial.notes.times - claim.notes.times or len(denial.notes.heads) > 1
+    # "I haven't been to many countries" denies no habit or taste.
+    if not denial.has("ended") and (partial or (denial.has("past") and not denial.is_a(_TASTES))):
         return False
-    return bool(shared) and denial.notes.about - grammar.CLASS_NOUNS <= held
+    verbs = denial.notes.verb, claim.notes.verb
+    acts = verbs[0] == verbs[1] or (not all(verbs) and (verbs[0] | verbs[1]) <= grammar.CONSUMING)
+    exact = denial.things == claim.things
+    within = denial.things <= claim.things and denial.notes.heads == claim.notes.heads
+    return acts and (exact or (within and "habit" in claim.notes.label))
+
+
+def _ends(ending: _Side, claim: _Side) -> bool:
+    verbs = ending.notes.verb, claim.notes.verb
+    if all(verbs) and verbs[0] != verbs[1] and "attribute" in claim.notes.label:
+        return False
+    if "habit" in claim.notes.label:
+        named = True
+    else:
+        named = bool(ending.notes.heads & (claim.notes.heads | claim.notes.verb))
+    within = ending.things <= claim.words or (bool(claim.things) and claim.things <= ending.things)
+    return named and within
 
 
 def _agents(verbs: frozenset[str]) -> frozenset[str]:
@@ -186,11 +203,7 @@ def _supersedes(old: _Side, new: _Side) -> bool:
     """Whether a later claim takes the place of an earlier one, though both affirm."""
     if new.has("adds") or not old.notes.about or not new.notes.about:
         return False
-    if (
-        old.notes.heads
-        and old.notes.heads <= new.notes.drops
-        and not old.notes.heads <= new.notes.about
-    ):
+    if old.notes.heads and old.notes.heads <= new.notes.drops - new.notes.about:
         return new.has("changed") or old.has("chosen")
     differing = old.words ^ new.words
     if differing == {"non"}:
@@ -198,27 +211,31 @@ def _supersedes(old: _Side, new: _Side) -> bool:
     amounts = [{word for word in side.words if word[0].isdigit()} for side in (old, new)]
     if all(amounts) and amounts[0] != amounts[1]:
         steady = old.notes.times == new.notes.times or new.has("changed")
-        return steady and differing <= amounts[0] | amounts[1]
+        return steady and bool(old.words - amounts[0]) and differing <= amounts[0] | amounts[1]
     if old.words <= new.words or new.words <= old.words:
         moved = not differing and old.notes.times and new.notes.times - old.notes.times
         return bool(moved) and new.has("changed")
+    return _is_new_choice(old, new)
+
+
+def _is_new_choice(old: _Side, new: _Side) -> bool:
+    """Whether two claims pick different things of one kind, and the later is meant instead."""
     same_head = bool(old.notes.heads & new.notes.heads)
-    same_kind = same_head or bool(old.notes.topic & new.notes.topic)
+    if not (same_head or old.notes.topic & new.notes.topic):
+        return False
     if old.has("chosen") and new.has("chosen"):
-        return (
-            same_kind
-            and (new.has("changed") or same_head)
-            and old.has("limited") == new.has("limited")
-        )
+        rivals = same_head and len(old.words ^ new.words) <= _RIVAL_WORDS
+        return (new.has("changed") or rivals) and old.has("limited") == new.has("limited")
     acts = old.notes.verb == new.notes.verb or not (old.notes.verb and new.notes.verb)
     chosen = new.has("chosen") and new.has("changed") and old.is_a(_TASTES)
-    return same_kind and acts and (new.has("replaces") or chosen)
+    brief = max(len(old.things), len(new.things)) <= _BRIEF
+    return acts and brief and (new.has("replaces") or chosen)
 
 
 def _breaks_diet(old: _Side, new: _Side) -> bool:
     def breaks(diet: _Side, other: _Side) -> bool:
         barred = frozenset().union(*(grammar.DIETS.get(word, ()) for word in diet.notes.heads))
-        eats = bool(other.notes.verb & {"eat", "drink"}) or "diet" in other.notes.label
+        eats = bool(other.notes.verb & grammar.CONSUMING) or "diet" in other.notes.label
         return "diet" in diet.notes.label and eats and bool(barred & other.notes.heads)
 
     return breaks(old, new) or breaks(new, old)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from earmark.learn.local import grammar
 from earmark.learn.local.clauses import Clause
+from earmark.learn.local.judging import Verdict
 from earmark.learn.local.predicates import content, mentions_any, objects, phrase_after
 from earmark.learn.local.subjects import Subject
 from earmark.learn.local.tokens import NOUNS, SPECIFIERS, Tag, Token, spoken
@@ -25,20 +26,23 @@ class Fill:
     role: tuple[str, ...] = ()
 
 
-def fill(label: str, clause: Clause, said: list[Token], *, negated: bool) -> Fill | None:
-    """Fill a known slot from `said`, the affirmed part of the predicate. An ending needs no value."""
+def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) -> Fill | None:
+    """Fill a known slot from `said`, the affirmed words. An ending needs no value."""
+    label, verb = verdict.slot or "", clause.main_verb
     slot = grammar.SLOTS[label]
-    verb = clause.main_verb
-    nouns = [token for token in clause.tokens if token.tag is Tag.NOUN]
-    if verb is None or not (verb.stem in slot.verbs or mentions_any(nouns, slot.nouns)):
+    worded = mentions_any((t for t in clause.tokens if t.tag is Tag.NOUN), slot.nouns)
+    if verb is None or not (verb.stem in slot.verbs or (worded and verdict.sure)):
+        return None
+    if verb.stem in grammar.LIGHT_VERBS and not (verdict.sure or worded):
         return None
     tokens = [*clause.verbs, *said]
     if label == "job":
         found = _job(clause, tokens)
     elif label == "partner":
         names = content(token for token in clause.tokens if token.tag is Tag.NAME)
-        coupled = negated or mentions_any(clause.tokens, grammar.COUPLE_STATES | slot.nouns)
-        return Fill(label, tuple(names), named=True) if coupled or names else None
+        coupled = negated or mentions_any(clause.tokens, grammar.COUPLE_STATES)
+        with_one = names and any(token.word in ("with", "seeing", "together") for token in tokens)
+        return Fill(label, tuple(names), named=True) if coupled or with_one else None
     elif label == "age":
         found = Fill(label, _value(t for t in said if t.tag is Tag.NUMBER), named=True)
     elif label == "commute":
@@ -51,6 +55,10 @@ def fill(label: str, clause: Clause, said: list[Token], *, negated: bool) -> Fil
     else:
         value = next(filter(None, map(_value, objects(said))), ())
         found = Fill(label, value, any(token.tag is Tag.NAME for token in said))
+        # Only a make tells one car or phone from another, unless the clause says what it is.
+        typed = verb.stem == "drive" or mentions_any(clause.subject, slot.nouns)
+        if not (found.named or typed or (worded and negated) or (verdict.sure and len(said) < 4)):
+            return None
     return (
         found
         if found.value or (negated and not _value(t for t in said if t.tag in NOUNS))
@@ -70,12 +78,24 @@ def _job(clause: Clause, tokens: list[Token]) -> Fill:
         role = []
     links = grammar.SLOTS["job"].links
     # "I'm with Acme" names an employer, and "I work with Sam" does not.
-    employer = phrase_after(tokens, links - {"with"} if tokens and _works(clause) else links)
+    employer = phrase_after(
+        _up_to_aside(tokens, role), links - {"with"} if _works(clause) else links
+    )
     if not employer and not role and not clause.by_speaker and clause.involves_speaker:
         employer = [token for token in clause.subject if token.tag is Tag.NAME]
     if role and not _value(employer):
         return Fill("occupation", _value(role), named=True)
     return replace(_phrase("employer", employer), role=_value(role))
+
+
+def _up_to_aside(tokens: list[Token], role: list[Token]) -> list[Token]:
+    """Nothing, if the verb has an object of its own: "I started classes at the park"."""
+    for token in tokens:
+        if token.stem in grammar.SLOTS["job"].links:
+            break
+        if token.tag in NOUNS and token not in role and _value([token]):
+            return []
+    return tokens
 
 
 def _works(clause: Clause) -> bool:
@@ -104,7 +124,8 @@ def own_slot(clause: Clause, subject: Subject, said: list[Token]) -> Fill | None
     else:
         part = () if subject.loose else subject.part
     value = content(said) or [token.stem for token in clause.rest if token.tag is Tag.TIME]
-    if not value or part in ((), ("name",), ("favourite",)):
+    among = any(token.word == "of" for token in clause.subject[:2] + clause.rest[:2])
+    if not value or among or part in ((), ("name",), ("favourite",)):
         return None
     named = "favourite" in part or any(token.tag in (Tag.NAME, Tag.NUMBER) for token in said)
     return Fill(" ".join(part), tuple(value), named)

@@ -36,10 +36,11 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
     said = [token for token in said if not timing.is_in(period, token, clause)]
     found = None
     if verdict.slot and _holds_now(clause, verdict.slot, leaning, later):
-        found = fill(verdict.slot, clause, said, negated=negated)
+        found = fill(verdict, clause, said, negated=negated)
         label = verdict.slot if found else label
     if not found and label not in ("event", "plan"):
         found = own_slot(clause, subject, said)
+        label = "like" if found and found.slot.startswith("favourite ") else label
     if subject.loose or is_inverted(clause) or (subject.part and not found):
         said = [*clause.subject, *said]
     verb = content([clause.main_verb] if clause.main_verb and not subject.loose else [])
@@ -67,7 +68,9 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
         value=found.value if found else (*verb, *about),
         negated=negated,
         marks=notes.marks(),
-        constraint=is_trait and _is_hard(clause, label, leaning),
+        constraint=is_trait
+        and (verdict.sure or leaning.stated)
+        and _is_hard(clause, label, leaning),
     )
     if period is None:
         return claim
@@ -81,8 +84,9 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
 def _as_worded(label: str, clause: Clause, leaning: Stance) -> str:
     """A vector blurs "I eat meat" with "I don't eat meat". Only the second restricts."""
     verb = clause.main_verb
-    plain = clause.by_speaker and not leaning.stated and not _insists(clause)
-    does = verb is not None and verb.stem in ("eat", "drink", "use", "buy", "take")
+    obliged = any(token.tag in (Tag.TO, Tag.MODAL) for token in clause.verbs)
+    plain = clause.by_speaker and not (leaning.stated or obliged or _insists(clause))
+    does = verb is not None and verb.stem in grammar.CONSUMING
     return "habit" if label in ("restriction", "dislike") and plain and does else label
 
 
@@ -124,7 +128,7 @@ def _flags(clause: Clause, leaning: Stance, found: Fill | None) -> frozenset[str
     flags = {
         "ended": leaning.ended,
         "changed": changed,
-        "replaces": stems & grammar.REPLACING,
+        "replaces": "instead" in words or mentions_any(clause.verbs[-1:], grammar.REPLACING),
         "adds": words & grammar.ADDING,
         "limited": words & grammar.LIMITING,
         "chosen": stems & grammar.CHOOSING,

@@ -32,6 +32,8 @@ def tagged(text: str) -> list[Token]:
     if not _is_english(tokens):
         return []
     shouted = text.isupper()
+    # Whoever writes capitals and full stops would also give a name its capital.
+    cased = not shouted and text[:1].isupper() and any(token.tag is Tag.STOP for token in tokens)
     before = anchor = _EDGE
     has_verb = False
     for index, token in enumerate(tokens):
@@ -39,7 +41,9 @@ def tagged(text: str) -> list[Token]:
         token.capital &= not shouted
         if _is_name(token, before, after):
             token.tag = Tag.NAME
-        elif token.tag is Tag.NAME and _is_rare_noun(token, before):
+        elif token.tag is Tag.NAME and before.word == "i" and not token.capital:
+            token.tag = Tag.VERB
+        elif token.tag is Tag.NAME and _is_rare_noun(token, before, cased=cased):
             token.tag = Tag.NOUN
         elif token.tag in _OPEN:
             token.tag = _open_class(token, before, anchor, after, has_verb)
@@ -67,6 +71,8 @@ def _is_english(tokens: list[Token]) -> bool:
 def _is_name(token: Token, before: Token, after: Token) -> bool:
     if token.word in grammar.TITLES and (after.tag is Tag.NAME or after.capital):
         return after.word != "i"
+    if token.word == "new" and after.tag is Tag.NAME and before.tag not in SPECIFIERS:
+        return True
     if token.capital and token.tag in _OPEN:
         if before.tag is not Tag.STOP:
             return token.tag is not Tag.ADJECTIVE or after.tag is not Tag.NOUN
@@ -76,10 +82,11 @@ def _is_name(token: Token, before: Token, after: Token) -> bool:
     return introduced and token.tag is Tag.NOUN
 
 
-def _is_rare_noun(token: Token, before: Token) -> bool:
+def _is_rare_noun(token: Token, before: Token, *, cased: bool) -> bool:
     """Whether a word that the lexicon lacks in any case stands where names seldom do."""
     unlisted = not token.capital and token.word.title() not in grammar.lexicon()
-    return unlisted and before.word in ("a", "an", "my", "our", "some")
+    being = token.stem in grammar.BEINGS and not token.capital
+    return being or (unlisted and (cased or before.word in ("a", "an", "my", "our", "some")))
 
 
 def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_verb: bool) -> Tag:
@@ -105,7 +112,8 @@ def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_ve
 
 
 def _gerund(before: Token, anchor: Token, after: Token) -> Tag:
-    if after.tag in _OBJECTS or anchor.tag is Tag.BE:
+    phased = anchor.stem in ("start", "begin", "keep") and after.word in ("at", "for")
+    if after.tag in _OBJECTS or anchor.tag is Tag.BE or phased:
         return Tag.GERUND
     if before.tag in SPECIFIERS or before.tag is Tag.ADJECTIVE:
         return Tag.NOUN

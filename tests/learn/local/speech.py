@@ -1,0 +1,42 @@
+"""Says things to the real local extractor."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import count
+
+from earmark.language.embedder import load_embedder
+from earmark.learn.extractor import Passage, Said
+from earmark.learn.local import LocalExtractor
+from earmark.records import StoredTurn
+
+MONDAY = datetime(2026, 3, 2, 12, tzinfo=UTC)
+_keys = count(1)
+
+
+@cache
+def extractor():
+    return LocalExtractor(load_embedder())
+
+
+def turn(text, day=0, role="user", **fields):
+    pk = next(_keys)
+    at = MONDAY + timedelta(days=day)
+    return StoredTurn(pk, f"id{pk}", f"s{day}", f"t{pk}", role, None, text, at, 0, 0, **fields)
+
+
+def passage(text, previous=None, **fields):
+    return Passage(turn(text, **fields), load_embedder().embed([text])[0], previous)
+
+
+def read(text, **fields):
+    return extractor().read([passage(text, **fields)])[0]
+
+
+def claims(text, **fields):
+    return [finding.claim for finding in read(text, **fields).findings]
+
+
+def said(text, **fields):
+    heard = passage(text, **fields)
+    (reading,) = extractor().read([heard])
+    return [Said(finding.claim, finding.vector, heard.turn) for finding in reading.findings]
