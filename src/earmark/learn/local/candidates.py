@@ -67,7 +67,8 @@ def _has(clause: Clause, tag: Tag) -> bool:
 
 def _asserts(clause: Clause, subject: Subject) -> bool:
     if clause.mood is Mood.FRAGMENT:
-        return bool(grammar.ELLIPSIS_PHRASES.search(spoken(clause.tokens)))
+        felt = _names_emotion(clause) or mentions_any(clause.tokens, _FEEL)
+        return felt or bool(grammar.ELLIPSIS_PHRASES.search(spoken(clause.tokens)))
     if "since" in clause.span.link and clause.tense is Tense.PAST:
         return False  # "Since I was a child" only dates another clause.
     if clause.mood is not Mood.STATEMENT or is_small_talk(clause.text):
@@ -108,7 +109,8 @@ def _label(candidate: Candidate, verdict: Verdict) -> str:
     if subject.loose and label not in ("event", "plan", "feeling"):
         # A general truth is no trait: the thing must act on the speaker, or be theirs.
         trait = label in TRAIT_LABELS and (personal or label == "dislike") and subject.part
-        return label if trait or (personal and verdict.slot) else "none"
+        held = verdict.slot and any(token.word in _ME for token in clause.rest)
+        return label if trait or (held and label == "attribute") else "none"
     return label
 
 
@@ -129,7 +131,8 @@ def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
     """Whether a clause tells a feeling for someone in the speaker's life, and so not a taste."""
     clause = candidate.clause
     if candidate.subject.owner:
-        stirs = verdict.emotional and verdict.label not in ("event", "plan")
+        leaning = verdict.emotion and verdict.label in ("like", "dislike")
+        stirs = leaning or (verdict.emotional and verdict.label not in ("event", "plan"))
         return stirs and any(token.word == "me" for token in clause.rest)
     tasted = verdict.label in ("like", "dislike") or (
         verdict.label == "feeling" and _is_taste(clause)

@@ -28,6 +28,7 @@ def _phrases(name: str) -> re.Pattern[str]:
 class Slot(NamedTuple):
     """The stems that bear out an attribute. `grammar.toml` says what each field is."""
 
+    own_verbs: frozenset[str]
     verbs: frozenset[str]
     nouns: frozenset[str]
     links: frozenset[str]

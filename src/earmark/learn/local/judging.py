@@ -12,8 +12,8 @@ CONSTRAINT_LABELS = frozenset({"restriction", "diet", "condition"})
 TRAIT_LABELS = CONSTRAINT_LABELS | {"like", "dislike", "disposition"}
 
 # The shares below were set on model-written probes.
-# A slot need only be plausible, since the grammar checks it too.
-_PLAUSIBLE_SLOT = 0.2
+# A slot need only be possible here, since `slots` weighs its share against the grammar.
+_POSSIBLE_SLOT = 0.04
 _SURE_LABEL, _SURE_TRAIT = 0.5, 0.7
 _SURE_TOPIC = 0.35
 # To name a feeling, the emotions of one sign need a share of the whole, and most of what is not
@@ -28,6 +28,7 @@ class Verdict:
     label: str
     slot: str | None
     """The attribute that it may fill: one of `grammar.SLOTS`, or "name"."""
+    slot_share: float
     sure: bool
     """Whether the label, or for a trait all traits together, has most of the probability."""
     topic: str | None
@@ -73,7 +74,8 @@ def _verdict(labels: dict[str, float], topic: str | None, emotions: dict[str, fl
     share = sum(emotions[name] for name, valence in grammar.VALENCE.items() if valence * sign > 0)
     return Verdict(
         label="attribute" if label == slot else label,
-        slot=slot if labels[slot] >= _PLAUSIBLE_SLOT else None,
+        slot=slot if labels[slot] >= _POSSIBLE_SLOT else None,
+        slot_share=labels[slot],
         sure=labels[label] >= _SURE_LABEL or (label in TRAIT_LABELS and trait >= _SURE_TRAIT),
         topic=topic,
         emotion=emotion

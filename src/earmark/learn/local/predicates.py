@@ -95,7 +95,8 @@ def split_off_dropped(clause: Clause) -> tuple[list[Token], list[Token]]:
     if stems & grammar.EXCHANGING and (goal := first({"for", "with"})):
         return rest[goal:], rest[:goal]
     against = {"instead", "rather", "than"} | ({"over", "to"} if "prefer" in stems else set())
-    if (turn := first(against | {"not"}, 1)) is not None and turn + 1 < len(rest):
+    named = next((n for n, token in enumerate(rest) if is_content(token)), 0)
+    if (turn := first(against | {"not"}, named + 1)) is not None and turn + 1 < len(rest):
         return rest[:turn], rest[turn:]
     return rest, []
 

@@ -104,7 +104,7 @@ class TurnReader:
 
 def _name(candidate: Candidate, verdict: Verdict) -> Claim | None:
     naming, clause = candidate.naming, candidate.clause
-    personal = verdict.slot == "name" or (verdict.topic or "") == "relationships/people"
+    personal = verdict.slot == "name" or verdict.topic == "relationships/people"
     if naming is None or not (naming.explicit or personal):
         return None
     changed = any(t.tag is Tag.ADVERB and t.stem in grammar.CHANGING for t in clause.tokens)

@@ -60,6 +60,8 @@ def relation(one: Said, other: Said) -> Relation | None:
 def _between_feelings(old: _Side, new: _Side) -> Relation | None:
     if old.claim.target is None or old.claim.target != new.claim.target:
         return None
+    if old.claim.target in grammar.CROWDS:
+        return None
     if (old.claim.valence or 0) * (new.claim.valence or 0) < 0:
         return Relation.CONFLICTS
     return Relation.SAME if old.claim.emotion == new.claim.emotion else None
@@ -83,6 +85,8 @@ def _same(old: _Side, new: _Side) -> bool:
         return False
     if a.kind == "trait" and abs(len(words(a.text)) - len(words(b.text))) > _MORE_WORDS:
         return False
+    if _other_class(old, new):
+        return False
     alike = (
         a.kind == b.kind
         and bool(old.words)
@@ -90,6 +94,12 @@ def _same(old: _Side, new: _Side) -> bool:
         and old.is_a(_TASTES) == new.is_a(_TASTES)
     )
     return alike and old.words == new.words and old.has("limited") == new.has("limited")
+
+
+def _other_class(one: _Side, other: _Side) -> bool:
+    """Whether like words name unlike things: "Italian food" and "Italian films"."""
+    classes = [side.notes.about & grammar.CLASS_NOUNS for side in (one, other)]
+    return all(classes) and classes[0] != classes[1] and not one.notes.topic & other.notes.topic
 
 
 def _conflict(old: _Side, new: _Side) -> bool:
@@ -177,7 +187,7 @@ def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
         return False
     verbs = denial.notes.verb, claim.notes.verb
     acts = verbs[0] == verbs[1] or (not all(verbs) and (verbs[0] | verbs[1]) <= grammar.CONSUMING)
-    exact = denial.things == claim.things
+    exact = denial.things == claim.things and not _other_class(denial, claim)
     within = denial.things <= claim.things and denial.notes.heads == claim.notes.heads
     return acts and (exact or (within and "habit" in claim.notes.label))
 
@@ -191,7 +201,7 @@ def _ends(ending: _Side, claim: _Side) -> bool:
     else:
         named = bool(ending.notes.heads & (claim.notes.heads | claim.notes.verb))
     within = ending.things <= claim.words or (bool(claim.things) and claim.things <= ending.things)
-    return named and within
+    return named and within and not _other_class(ending, claim)
 
 
 def _agents(verbs: frozenset[str]) -> frozenset[str]:

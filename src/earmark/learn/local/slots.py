@@ -4,6 +4,7 @@ The statement head proposes the attribute. The clause's grammar must then bear i
 wrong slot closes a true fact.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,9 @@ from earmark.learn.local.judging import Verdict
 from earmark.learn.local.predicates import content, mentions_any, objects, phrase_after
 from earmark.learn.local.subjects import Subject
 from earmark.learn.local.tokens import NOUNS, SPECIFIERS, Tag, Token, spoken
+
+# Shares of the statement head's probability, set on model-written probes.
+_PLAUSIBLE, _SURE = 0.2, 0.45
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +35,7 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
     label, verb = verdict.slot or "", clause.main_verb
     slot = grammar.SLOTS[label]
     worded = mentions_any((t for t in clause.tokens if t.tag is Tag.NOUN), slot.nouns)
-    if verb is None or not (verb.stem in slot.verbs or (worded and verdict.sure)):
-        return None
-    if verb.stem in grammar.LIGHT_VERBS and not (verdict.sure or worded):
+    if verb is None or verdict.slot_share < _share_needed(slot, verb, worded=worded):
         return None
     tokens = [*clause.verbs, *said]
     if label == "job":
@@ -57,13 +59,28 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
         found = Fill(label, value, any(token.tag is Tag.NAME for token in said))
         # Only a make tells one car or phone from another, unless the clause says what it is.
         typed = verb.stem == "drive" or mentions_any(clause.subject, slot.nouns)
-        if not (found.named or typed or (worded and negated) or (verdict.sure and len(said) < 4)):
+        if not (
+            found.named
+            or typed
+            or (worded and negated)
+            or (verdict.slot_share >= _SURE and len(said) < 4)
+        ):
             return None
     return (
         found
         if found.value or (negated and not _value(t for t in said if t.tag in NOUNS))
         else None
     )
+
+
+def _share_needed(slot: grammar.Slot, verb: Token, *, worded: bool) -> float:
+    """The more a verb says by itself, the less is asked of the head."""
+    if verb.stem in slot.own_verbs:
+        return 0.0
+    if verb.stem not in slot.verbs:
+        return _SURE if worded else math.inf
+    vague = verb.stem in grammar.LIGHT_VERBS and not worded
+    return _SURE if vague else _PLAUSIBLE
 
 
 def _is_passing(clause: Clause) -> bool:
@@ -104,7 +121,9 @@ def _works(clause: Clause) -> bool:
 
 def _phrase(slot: str, tokens: list[Token]) -> Fill:
     # A bare noun in such a place is a name that a recogniser wrote small: "I work at apple".
-    bare = bool(tokens) and tokens[0].tag not in SPECIFIERS
+    if all(token.tag not in NOUNS for token in tokens):
+        return Fill(slot, ())
+    bare = tokens[0].tag not in SPECIFIERS
     return Fill(slot, _value(tokens), bare or any(token.tag is Tag.NAME for token in tokens))
 
 

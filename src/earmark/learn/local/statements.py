@@ -125,10 +125,11 @@ def _flags(clause: Clause, leaning: Stance, found: Fill | None) -> frozenset[str
     words = {token.word for token in clause.tokens} | clause.span.link
     stems = {token.stem for token in clause.tokens} | clause.span.link
     changed = stems & grammar.CHANGING or grammar.CHANGING_PHRASES.search(spoken(clause.tokens))
+    swaps = mentions_any(clause.verbs[-1:], grammar.REPLACING)
     flags = {
         "ended": leaning.ended,
         "changed": changed,
-        "replaces": "instead" in words or mentions_any(clause.verbs[-1:], grammar.REPLACING),
+        "replaces": "instead" in words or (swaps and bool(words & {"to", "for", "with"})),
         "adds": words & grammar.ADDING,
         "limited": words & grammar.LIMITING,
         "chosen": stems & grammar.CHOOSING,

@@ -48,6 +48,11 @@ def _noun_subject(clause: Clause, *, record: bool) -> Subject:
     if record and (not (first and first.proper) or mentions_any(tokens, grammar.RECORD_SUBJECTS)):
         return Subject(part=tuple(t for t in _part(tokens) if t not in grammar.RECORD_SUBJECTS))
     simple = all(token.tag in _SIMPLE or token.word == "of" for token in tokens)
+    if first and mentions_any(tokens[first.start : first.end], grammar.BEINGS):
+        simple = tokens[0].word in (
+            "my",
+            "our",
+        )  # "My sister and her husband", "my friend from work"
     mine = simple and any(token.word in ("my", "our", "home") for token in tokens)
     if first and simple:
         being = mine and tokens[first.end - 1].stem in grammar.BEINGS

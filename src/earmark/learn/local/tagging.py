@@ -143,7 +143,8 @@ def _wants_verb(token: Token, before: Token, anchor: Token, after: Token, has_ve
     if anchor.tag in NOUNS and not has_verb:
         agrees = third_person != (anchor.word.endswith("s") and anchor.tag is Tag.NOUN)
         follows = after.tag not in FINITE and after.tag not in (Tag.STOP, Tag.AND, Tag.PAUSE)
-        return follows and after.word != "of" and (agrees or anchor.word.endswith("ss"))
+        agrees |= anchor.word.endswith("ss") or after.word == "me"
+        return follows and after.word != "of" and agrees
     return False
 
 

@@ -35,7 +35,12 @@ def is_deadline(period: Period, clause: Clause) -> bool:
 
 def is_perfect(clause: Clause) -> bool:
     verbs = [token for token in clause.verbs if token.tag in VERBS]
-    return len(verbs) > 1 and verbs[0].word in ("have", "has") and verbs[1].tag is not Tag.VERB
+    return (
+        len(verbs) > 1
+        and spoken(verbs[1:]) != "got"
+        and verbs[0].word in ("have", "has")
+        and verbs[1].tag is not Tag.VERB
+    )
 
 
 def in_time(clause: Clause, label: str, *, ended: bool, starts_later: bool) -> str:
