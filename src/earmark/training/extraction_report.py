@@ -41,7 +41,7 @@ def _read(texts: Sequence[str]) -> list[Reading]:
 
 
 def prefeval(folder: Path) -> dict[str, list[bool]]:
-    """Whether each explicit preference yields a trait, and whether the traits keep all its terms."""
+    """Whether each explicit preference yields a trait, and whether that keeps all its terms."""
     paths = sorted((folder / "explicit_preference").glob("*.json"))
     texts = [row["preference"] for path in paths for row in json.loads(path.read_bytes())]
     checks = defaultdict(list)

@@ -10,6 +10,7 @@ from earmark.learn.local.feelings import causes
 from earmark.learn.local.judging import TRAIT_LABELS, Verdict
 from earmark.learn.local.naming import Naming, naming_in
 from earmark.learn.local.predicates import content, mentions_any
+from earmark.learn.local.slots import is_inverted
 from earmark.learn.local.subjects import Subject, subject_of
 from earmark.learn.local.tokens import Tag, spoken
 from earmark.records import Mention, StoredTurn
@@ -95,20 +96,30 @@ def allowed(candidate: Candidate, verdict: Verdict, *, asserted: bool) -> Verdic
 def _label(candidate: Candidate, verdict: Verdict) -> str:
     clause, subject, label = candidate.clause, candidate.subject, verdict.label
     personal = any(token.word in _ME for token in clause.tokens)
-    if _is_about_a_person(candidate, verdict):
+    feels = clause.by_speaker and verdict.emotional and mentions_any(clause.tokens, _FEEL)
+    if _is_about_a_person(candidate, verdict) or (feels and label in ("disposition", "attribute")):
         return "feeling"
     if label == "feeling" and subject.loose and not personal:
         plain = verdict.emotional or _names_emotion(clause) or mentions_any(clause.tokens, _FEEL)
         return label if plain else "none"
     if label == "feeling" and _is_taste(clause):
         return "dislike" if mentions_any(clause.verbs, grammar.DISLIKING) else "like"
-    if label == "none" and verdict.emotional and candidate.causes and personal:
+    caused = candidate.causes and personal and not _is_taste(clause)
+    if (
+        label == "none"
+        and verdict.emotional
+        and (caused or (subject.loose and _names_emotion(clause)))
+    ):
         return "feeling"
     if label in TRAIT_LABELS and not verdict.sure and not _leans(clause):
         return "attribute" if clause.by_speaker or subject.owner else "none"
     if subject.loose and label not in ("event", "plan", "feeling"):
         # A general truth is no trait: the thing must act on the speaker, or be theirs.
-        trait = label in TRAIT_LABELS and (personal or label == "dislike") and subject.part
+        trait = (
+            label in TRAIT_LABELS
+            and (personal or label == "dislike")
+            and (subject.part or is_inverted(clause))
+        )
         held = verdict.slot and any(token.word in _ME for token in clause.rest)
         return label if trait or (held and label == "attribute") else "none"
     return label
@@ -124,7 +135,7 @@ def _is_taste(clause: Clause) -> bool:
 def _leans(clause: Clause) -> bool:
     """Whether any word of a clause tells of a taste or a limit."""
     stances = grammar.LIKING | grammar.DISLIKING | grammar.INSISTING
-    return mentions_any(clause.tokens, stances) or _has(clause, Tag.NOT)
+    return mentions_any(clause.tokens, stances) or mentions_any(clause.tokens, grammar.NEGATING)
 
 
 def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:

@@ -22,7 +22,7 @@ def _stems(name: str) -> frozenset[str]:
 
 
 def _phrases(name: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(_DATA['phrases'][name])})\b")
+    return re.compile(rf"(?<!\S)(?:{'|'.join(_DATA['phrases'][name])})(?!\S)")
 
 
 class Slot(NamedTuple):

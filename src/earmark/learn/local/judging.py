@@ -18,7 +18,7 @@ _SURE_LABEL, _SURE_TRAIT = 0.5, 0.7
 _SURE_TOPIC = 0.35
 # To name a feeling, the emotions of one sign need a share of the whole, and most of what is not
 # neutral. With nearly the whole, they find a feeling that the statement head missed.
-_SOME_EMOTION, _SURE_SIGN, _PLAIN_EMOTION = 0.4, 0.75, 0.9
+_SOME_EMOTION, _SURE_SIGN, _PLAIN_EMOTION = 0.3, 0.75, 0.9
 
 
 @dataclass(frozen=True, slots=True)

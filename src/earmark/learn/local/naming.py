@@ -1,6 +1,7 @@
 """Clauses that only say what someone is called."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from earmark.language.terms import terms
 from earmark.learn.local import grammar
@@ -32,6 +33,9 @@ def naming_in(clause: Clause) -> Naming | None:
         return None
     tokens = [token for token in clause.tokens if token.tag is not Tag.PAUSE]
     beings = [token for token in tokens if token.stem in grammar.BEINGS and token.tag is Tag.NOUN]
+    if not beings and any(token.stem in grammar.NAMING for token in tokens):
+        owned = (b for a, b in pairwise(tokens) if a.tag is Tag.POSSESSIVE and b.tag in NOUNS)
+        beings = [token for token in owned if token.word not in grammar.AROUND_NAMES]
     name = [t for t in tokens if t.word not in grammar.AROUND_NAMES and t not in beings[:1]]
     if not 0 < len(name) <= _LONGEST_NAME or len(name) == len(tokens):
         return None
@@ -54,5 +58,5 @@ def naming_in(clause: Clause) -> Naming | None:
 
 def _can_be_name(token: Token, *, said: bool) -> bool:
     """After "called" a common word can be a name: "my name is hope"."""
-    common = token.tag in NOUNS or token.tag is Tag.ADJECTIVE
+    common = token.tag in NOUNS or token.tag in (Tag.ADJECTIVE, Tag.VERB)
     return token.tag is Tag.NAME or (said and common and token.word not in grammar.VAGUE_ADJECTIVES)

@@ -142,7 +142,7 @@ def mentions_any(tokens: Iterable[Token], stems: frozenset[str]) -> bool:
 
 
 def _terms(token: Token) -> list[str]:
-    if token.word == "without":
+    if token.word in ("without", "free"):
         return ["non"]
     if token.word in grammar.NUMERALS:
         return [grammar.NUMERALS[token.word]]
@@ -165,8 +165,7 @@ def objects(tokens: Sequence[Token]) -> list[list[Token]]:
     """The first noun phrase with any content, and those listed with it."""
     found: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):
-        measure = token.stem in grammar.MEASURES and spoken(tokens[index + 1 : index + 2]) == "of"
-        if measure:
+        if index + 1 < len(tokens) and _is_spent(token, tokens[index + 1]):
             found[-1] = []
         elif is_content(token):
             found[-1].append(token)

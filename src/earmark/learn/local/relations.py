@@ -224,7 +224,8 @@ def _supersedes(old: _Side, new: _Side) -> bool:
         return steady and bool(old.words - amounts[0]) and differing <= amounts[0] | amounts[1]
     if old.words <= new.words or new.words <= old.words:
         moved = not differing and old.notes.times and new.notes.times - old.notes.times
-        return bool(moved) and new.has("changed")
+        repicked = differing and old.has("chosen") and new.has("chosen")
+        return bool(moved or repicked) and new.has("changed")
     return _is_new_choice(old, new)
 
 

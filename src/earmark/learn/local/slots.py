@@ -53,7 +53,11 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
     elif label == "residence" and verb.stem in ("be", "stay") and _is_passing(clause):
         return None
     elif slot.links:
-        found = _phrase(label, phrase_after(tokens, slot.links))
+        # "A flat in Zurich" is in Zurich.
+        named = (
+            n for n, t in enumerate(tokens) if t.tag is Tag.NAME and tokens[n - 1].word == "in"
+        )
+        found = _phrase(label, phrase_after(tokens[next(named, 1) - 1 :], slot.links))
     else:
         value = next(filter(None, map(_value, objects(said))), ())
         found = Fill(label, value, any(token.tag is Tag.NAME for token in said))
@@ -90,6 +94,8 @@ def _is_passing(clause: Clause) -> bool:
 
 
 def _job(clause: Clause, tokens: list[Token]) -> Fill:
+    if _works(clause) and spoken(clause.rest[:1]) in ("out", "on", "towards"):
+        return Fill("employer", ())
     role = phrase_after(tokens, grammar.ROLE_LINKS)
     if spoken(role[:1]) not in ("a", "an", "the"):
         role = []

@@ -55,7 +55,9 @@ def _sentences(tokens: Sequence[Token]) -> Iterator[tuple[list[Token], bool]]:
     sentence: list[Token] = []
     for token in tokens:
         if token.tag is Tag.STOP:
-            yield _without_asides(sentence), token.word == "?"
+            said = _without_asides(sentence)
+            # In "I'm from Leeds, and you?" the question mark belongs to the aside.
+            yield said, token.word == "?" and bool(said) and said[-1].tag is not Tag.PAUSE
             sentence = []
         else:
             sentence.append(token)
@@ -69,7 +71,7 @@ def _without_asides(tokens: list[Token]) -> list[Token]:
     for match in grammar.ASIDES.finditer(line):
         index += line.count(" ", position, match.start())
         position = match.start()
-        if index == 0 or tokens[index - 1].tag not in AUXILIARIES:
+        if index == 0 or tokens[index - 1].tag not in AUXILIARIES or match.end() == len(line):
             for inside in range(index, index + match.group().count(" ") + 1):
                 tokens[inside] = replace(tokens[inside], word=",", stem=",", tag=Tag.PAUSE)
     return tokens

@@ -45,7 +45,9 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
         said = [*clause.subject, *said]
     verb = content([clause.main_verb] if clause.main_verb and not subject.loose else [])
     about = content(said)
-    if not (about or found or _stands_bare(clause, label, bool(verb))):
+    if not (
+        about or found or (subject.owner and period) or _stands_bare(clause, label, bool(verb))
+    ):
         return None
 
     notes = Notes(
@@ -132,7 +134,8 @@ def _flags(clause: Clause, leaning: Stance, found: Fill | None) -> frozenset[str
         "replaces": "instead" in words or (swaps and bool(words & {"to", "for", "with"})),
         "adds": words & grammar.ADDING,
         "limited": words & grammar.LIMITING,
-        "chosen": stems & grammar.CHOOSING,
+        "chosen": stems & grammar.CHOOSING
+        or (stems & grammar.LIKING and words & {"better", "best"}),
         "named": found and found.named,
         "past": clause.tense is Tense.PAST or timing.is_perfect(clause),
     }

@@ -136,6 +136,8 @@ def _wants_verb(token: Token, before: Token, anchor: Token, after: Token, has_ve
     if anchor.word in ("who", "that", "which") and third_person:
         return after.tag not in AUXILIARIES
     if anchor.tag in (Tag.STOP, Tag.PAUSE, Tag.AND, Tag.INTERJECTION):
+        if anchor.tag is Tag.STOP and token.word in ("love", "hate") and after.tag in _OPEN:
+            return after.tag in (Tag.NOUN, Tag.GERUND, Tag.ADJECTIVE)
         takes_object = after.tag in _OBJECTS or after.word in ("it", "you")
         return (
             token.tag is Tag.NOUN and takes_object and after.word not in ("that", "this", "every")
@@ -182,6 +184,8 @@ def _closed_class(token: Token, before: Token, anchor: Token, ahead: list[Token]
         return Tag.PRONOUN
     if word == "am" and before.tag is Tag.NUMBER:
         return Tag.TIME
+    if word == "since" and anchor.tag is Tag.HAVE:
+        return Tag.ADVERB
     if word in ("as", "since", "until", "till") and after.tag is not Tag.SUBJECT:
         return Tag.PREPOSITION
     return token.tag

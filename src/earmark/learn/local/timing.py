@@ -51,7 +51,8 @@ def in_time(clause: Clause, label: str, *, ended: bool, starts_later: bool) -> s
     if grammar.REMINISCING_PHRASES.search(spoken(clause.tokens)) and not is_perfect(clause):
         return "event"
     if clause.tense is Tense.PAST:
-        return label if ended or _lasts(verb.stem, label) else "event"
+        begun = mentions_any(clause.verbs[:-1], grammar.BECOMING) and label != "plan"
+        return label if ended or begun or _lasts(verb.stem, label) else "event"
     if label in TRAIT_LABELS:
         return label
     intended = mentions_any(clause.verbs[:-1], grammar.INTENDING)

@@ -165,6 +165,8 @@ def _usual_tag(word: str) -> Tag:
         return Tag.ADJECTIVE if titled == "JJ" else Tag.NAME
     if word.endswith("s") and lexicon.get(word[:-1]) == "NN":
         return Tag.NOUN
+    if word.endswith("s") and lexicon.get(word[:-1].removesuffix("e") + "ing"):
+        return Tag.VERB
     # A word that the lexicon lacks is most often a name.
     guesses = (tag for end, tag in _SUFFIXES.items() if word[3:].endswith(end))
     return next(guesses, Tag.NAME)
