@@ -3,7 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: serve demo test lint format
+FULL ?= .venv-full
+LLAMA_SERVER ?= $(or $(shell command -v llama-server),$(CURDIR)/.venv-llama/bin/llama-server)
+
+.PHONY: serve demo test test-extras lint format
 
 serve: $(VENV)/.core
 	$(BIN)/earmark serve $(ARGS)
@@ -13,6 +16,10 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+# The tests that `make test` skips, in a second environment so that the first stays free of torch.
+test-extras: $(FULL)/.full $(LLAMA_SERVER)
+	LLAMA_SERVER=$(LLAMA_SERVER) $(FULL)/bin/pytest -m extras $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,3 +42,12 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.core
+
+$(FULL)/.full: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(FULL)
+	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt torch
+	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,torch]'
+	@touch $@
+
+$(CURDIR)/.venv-llama/bin/llama-server:
+	micromamba create --quiet --yes --prefix .venv-llama --channel conda-forge llama.cpp

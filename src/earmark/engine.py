@@ -1,23 +1,27 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import datetime
+from functools import cache, partial
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from earmark.backends import Backend, open_backend
 from earmark.errors import Invalid
 from earmark.language.embedder import load_embedder
+from earmark.language.reranker import Reranker, load_reranker
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
 from earmark.learn.commit import Committer
 from earmark.learn.consolidate import Consolidator
+from earmark.learn.emergence import Emergence, Judge, LocalJudge
 from earmark.learn.extractor import Extractor
 from earmark.learn.learner import Learner
 from earmark.learn.local import LocalExtractor
 from earmark.learn.local.topics import SchemaSorter
 from earmark.learn.mirror import Mirror
-from earmark.learn.traffic import Traffic
 from earmark.learn.worker import Worker
 from earmark.mind.cache import MindCache
 from earmark.mind.graphs import graphs
@@ -32,6 +36,7 @@ from earmark.store import properties, sessions
 from earmark.store.database import Database
 from earmark.store.jobs import Batch, JobKind
 from earmark.store.write import Writer
+from earmark.traffic import Traffic
 
 
 class Engine:
@@ -47,11 +52,13 @@ class Engine:
         *,
         backend: Backend | None = None,
         extractor: Extractor | None = None,
+        judge: Judge | None = None,
         work: bool = True,
     ) -> None:
         """Open the store, then load and warm the models, which may mean a download.
 
-        With `work=False`, jobs are left to another process or to the next start.
+        With `work=False`, for a brief look at a store, jobs are left to another process and the
+        reranker loads only if it is used.
         """
         self.settings = settings
         self.strategy = default_strategy()
@@ -59,7 +66,7 @@ class Engine:
         with ExitStack() as opened:
             self._database = database = Database(settings.data)
             opened.callback(database.close)
-            embedder = load_embedder(settings.embedder, settings.models)
+            embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
             _bind_embedder(database, embedder.name)
             backend = backend or open_backend(settings)
             opened.callback(backend.close)
@@ -77,12 +84,15 @@ class Engine:
             handlers: dict[JobKind, Callable[[Batch], None]] = {
                 JobKind.LEARN: learner.learn,
                 JobKind.CONSOLIDATE: Consolidator(minds, writer, extractor, counter).consolidate,
+                JobKind.EMERGE: Emergence(database, minds, writer, judge or LocalJudge()).emerge,
             }
             if backend.external:
                 mirror = Mirror(database, minds, backend)
                 handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
             self._worker = Worker(database, handlers, [self._end_idle_sessions])
+            self._reranker = cache(partial(_open_reranker, settings))
             if work:
+                self._reranker()
                 self._worker.start()
             opened.callback(self._worker.stop)
             self._opened = opened.pop_all()
@@ -96,11 +106,17 @@ class Engine:
         """Bring a user into memory ahead of their first recall."""
         self._minds.load(Owner(tenant, user_id))
 
-    def remember(self, tenant: str, request: TurnsRequest) -> list[Receipt]:
-        """Store turns, all or none. They are durable and recallable on return."""
+    def remember(
+        self, tenant: str, request: TurnsRequest, heard_at: float | None = None
+    ) -> list[Receipt]:
+        """Store turns, all or none. They are durable and recallable on return.
+
+        `heard_at`, in seconds since the epoch, dates the new turns that have no `at`.
+        """
         owner = Owner(tenant, request.user_id)
         zone = ZoneInfo(request.timezone or self.settings.timezone)
-        receipts = self._committer.commit(owner, request, zone)
+        now = datetime.fromtimestamp(heard_at or time.time(), zone)
+        receipts = self._committer.commit(owner, request, zone, now)
         self._minds.refresh(owner)
         self._worker.wake()
         return receipts
@@ -117,7 +133,12 @@ class Engine:
 
     def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
         """Rank again with the reranker. None when it does not fit the budget, or is shed."""
-        return None
+        if budget_ms <= 0 or (reranker := self._reranker()) is None:
+            return None
+        with self._traffic.spare_core() as granted:
+            if not granted:
+                return None
+            return self._recaller.refine(draft, reranker, budget_ms, self._traffic.is_heavy)
 
     def is_current(self, draft: Draft) -> bool:
         """Whether nothing was written for the user since the draft was made."""
@@ -125,7 +146,10 @@ class Engine:
 
     def recall(self, tenant: str, request: RecallRequest) -> Recall:
         """Draft, and refine within the request's deadline."""
-        return self.draft(tenant, request).recall
+        started = time.perf_counter()
+        draft = self.draft(tenant, request)
+        left_ms = request.deadline_ms - (time.perf_counter() - started) * 1000
+        return (self.refine(draft, left_ms) or draft).recall
 
     def end_session(self, tenant: str, request: EndRequest) -> None:
         """Start consolidation. With `wait`, return once all of the user's jobs so far are done."""
@@ -162,6 +186,12 @@ class Engine:
         for owner, session_id in idle:
             with self._writer(owner) as write:
                 sessions.end(write, session_id)
+
+
+def _open_reranker(settings: Settings) -> Reranker | None:
+    if settings.reranker.lower() in ("", "none"):
+        return None
+    return load_reranker(settings.reranker, settings.models, settings.runtime)
 
 
 def _bind_embedder(database: Database, name: str) -> None:

@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     port: int = Field(default=8765, ge=0, le=65535)
     timezone: Timezone = "UTC"
     embedder: str = DEFAULT_EMBEDDER
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    runtime: Literal["onnx", "torch"] = "onnx"
     models: Path | None = None
     backend: Literal["builtin"] = "builtin"
     cache_mb: int = Field(default=1024, ge=1)

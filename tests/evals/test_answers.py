@@ -114,6 +114,7 @@ def test_a_run_that_the_llm_cut_short_resumes(llm, evaluate, locomo, tmp_path):
     assert not journal.exists()
 
 
+@pytest.mark.extras
 def test_a_real_model_reads_and_judges(results, locomo, monkeypatch):
     local = pytest.importorskip("benchmarks.local_llm")
     if not local.server_binary():

@@ -9,6 +9,7 @@ from earmark.language.hub import model_folder
 from earmark.language.reranker import MAX_PAIR_TOKENS, load_reranker
 from earmark.settings import DEFAULT_EMBEDDER
 
+pytestmark = pytest.mark.extras
 library = pytest.importorskip("sentence_transformers", reason="needs the `torch` extra")
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -87,7 +87,7 @@ def test_the_streams_speaker_is_the_users_and_not_the_agents():
     assert {turn.language for turn in call.stored} == {"en"}
 
 
-def test_only_a_turn_that_was_overtaken_is_dated_back_and_never_past_an_earlier_one(call):
+def test_turns_are_dated_by_when_they_began_whatever_order_they_are_stored_in(call):
     call.say("t1", "one")
     call.say("t2", "two", final=True)
     call.wait(100)
@@ -96,7 +96,9 @@ def test_only_a_turn_that_was_overtaken_is_dated_back_and_never_past_an_earlier_
     call.wait(100)
     call.close()
     call.wait()
-    assert [job.backdate for job in call.started(Store)] == [None, None, pytest.approx(0.11, 1e-3)]
+    stores = call.started(Store)
+    assert [job.turn.turn_id for job in stores] == ["t1", "reply", "t2"]
+    assert [job.heard_at for job in stores] == pytest.approx([0, 0.1, 0])
 
 
 def test_closing_stores_final_text_that_was_neither_committed_nor_cancelled(call):

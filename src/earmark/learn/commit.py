@@ -37,12 +37,13 @@ class Committer:
         self._counter = counter
         self._styles = styles
 
-    def commit(self, owner: Owner, request: TurnsRequest, zone: ZoneInfo) -> list[Receipt]:
+    def commit(
+        self, owner: Owner, request: TurnsRequest, zone: ZoneInfo, now: datetime
+    ) -> list[Receipt]:
         """Store the turns, all or none. A resend that changes nothing writes nothing."""
         named = [(turn.turn_id or new_id(), turn) for turn in request.turns]
         if not named:
             return []
-        now = datetime.now(zone)
         vectors: dict[str, Vectors] = {}
         while True:
             # The models run outside the transaction, so that they hold up no other writer.

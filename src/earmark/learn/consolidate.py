@@ -10,7 +10,7 @@ from earmark.learn.learner import OutOfDate, claim_id, stored_claim
 from earmark.mind.cache import MindCache
 from earmark.mind.mind import Mind
 from earmark.store import jobs, learning, turns
-from earmark.store.jobs import Batch
+from earmark.store.jobs import Batch, JobKind
 from earmark.store.write import Writer
 
 
@@ -47,6 +47,7 @@ class Consolidator:
                 raise OutOfDate
             learning.remove_claims(write, [old[key].pk for key in old.keys() - kept])
             learning.add_claims(write, new)
+            write.enqueue(JobKind.EMERGE)
         self._minds.refresh(batch.owner)
 
 

@@ -14,9 +14,12 @@ from earmark.mind.cache import MindCache
 from earmark.mind.history import NOBODY
 from earmark.mind.mind import Mind
 from earmark.records import Relation, StoredClaim, StoredTurn
-from earmark.store import jobs, learning, turns
+from earmark.store import emergence, jobs, learning, turns
 from earmark.store.jobs import Batch
 from earmark.store.write import Writer
+
+_CALLED_BY_MEANING = 4
+_MIN_CALLUP_COSINE = 0.45
 
 _Link = tuple[str, str | int, Relation]
 """A new claim's id, then another new claim's id or a stored claim's pk."""
@@ -59,6 +62,10 @@ class Learner:
         turn_pks = [passage.turn.pk for passage in passages]
         links = self._relate(mind, found, read, set(turn_pks))
         entities = self._describe_entities(mind, readings)
+        callups = {
+            passage.turn.pk: _called_up(mind, passage, reading)
+            for passage, reading in zip(passages, readings, strict=True)
+        }
         claims = [
             (stored_claim(item_id, finding, self._counter), finding.vector)
             for item_id, finding in found.items()
@@ -70,6 +77,7 @@ class Learner:
             learning.clear_readings(write, turn_pks)
             mentions = {pk: r.mentions for pk, r in zip(turn_pks, readings, strict=True)}
             learning.add_mentions(write, mentions, entities)
+            emergence.set_callups(write, callups)
             pks = learning.add_claims(write, claims)
             learning.add_relations(
                 write,
@@ -111,7 +119,7 @@ class Learner:
             known = [entity for key in names if (entity := left.get(key))]
             vectors = left.vectors.vectors(np.array([e.row for e in known], dtype=np.intp))
             for entity, vector in zip(known, vectors, strict=True):
-                described[entity.key] = left.schemas[left.schema_of.values[entity.row]], vector
+                described[entity.key] = entity.preset, vector
         if new := {key: name for key, name in names.items() if key not in described}:
             vectors = self._embedder.embed(list(new.values()))
             schemas = self._sorter.sort(list(new.values()), vectors)
@@ -131,6 +139,16 @@ def stored_claim(
 ) -> StoredClaim:
     tokens = counter.count_quoted(finding.claim.text)
     return StoredClaim(0, item_id, finding.claim, finding.sources, tokens, consolidated)
+
+
+def _called_up(mind: Mind, passage: Passage, reading: Reading) -> set[str]:
+    """The entities that a recall for a user's turn would start from: by name, and by meaning."""
+    if passage.turn.role != "user":
+        return set()
+    with mind.lock:
+        rows, cosines = mind.left.vectors.nearest(passage.vector, _CALLED_BY_MEANING)
+        near = {mind.left[row].key for row in rows[cosines >= _MIN_CALLUP_COSINE].tolist()}
+    return near | {mention.key for mention in reading.mentions}
 
 
 def _passage(mind: Mind, row: int) -> Passage:

@@ -41,8 +41,8 @@ class Store:
     """Make a turn durable. Gives whether it was stored."""
 
     turn: Turn
-    backdate: float | None = None
-    """When the turn was heard, on the machine's clock, if "now" would put it out of order."""
+    heard_at: float
+    """When it began, on the machine's clock. It dates a new turn that names no time."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 import math
-from datetime import datetime
 from functools import partial
 from time import monotonic, time
 from typing import Protocol
-from zoneinfo import ZoneInfo
 
 from earmark.engine import Engine
 from earmark.errors import EarmarkError, Invalid
@@ -157,16 +155,12 @@ class Driver:
                 return None
 
     def _store(self, job: Store) -> bool:
-        options, turn = self._options, job.turn
-        if job.backdate is not None:
-            zone = ZoneInfo(options.timezone or self._engine.settings.timezone)
-            at = datetime.fromtimestamp(self._epoch + job.backdate, zone)
-            turn = turn.model_copy(update={"at": at})
+        options = self._options
         request = TurnsRequest(
             user_id=options.user_id,
             session_id=options.session_id,
-            turns=[turn],
+            turns=[job.turn],
             timezone=options.timezone,
         )
-        (receipt,) = self._engine.remember(self._tenant, request)
+        (receipt,) = self._engine.remember(self._tenant, request, self._epoch + job.heard_at)
         return receipt.stored

@@ -1,6 +1,5 @@
 """The turn machine: a connection's events and the time go in, actions come out."""
 
-from itertools import chain, count
 from typing import Literal
 
 from earmark import events
@@ -32,7 +31,6 @@ class TurnTracker:
         self._open: dict[str, LiveTurn] = {}
         self._past: dict[str, LiveTurn] = {}  # Committed or cancelled, oldest first.
         self._timers: dict[LiveTurn, float] = {}
-        self._numbers = count()
         self._store = True
         self._phase: Literal["live", "draining", "ending", "done"] = "live"
         self._end: events.End | None = None
@@ -67,8 +65,7 @@ class TurnTracker:
         answers: list[Action]
         match job:
             case Store():
-                turns = chain(self._open.values(), self._past.values())
-                answers = [self._writes.finish(result, turns, now)]
+                answers = [self._writes.finish(result)]
             case EndSession():
                 assert self._end
                 self._phase = "done"
@@ -190,7 +187,7 @@ class TurnTracker:
             return turn
         if opens:
             self._reserve()
-        turn = LiveTurn(turn_id, next(self._numbers), now, self._options.speaker)
+        turn = LiveTurn(turn_id, now, self._options.speaker)
         turn.withheld = not self._store
         self._open[turn_id] = turn
         self._follow(turn, match=False)

@@ -93,8 +93,6 @@ class LiveTurn:
     """All that a connection knows of one turn."""
 
     id: str
-    number: int
-    """Its place among the connection's turns, in the order in which they were first heard."""
     heard_at: float
     speaker: str | None
     words: Words = field(default_factory=Words)
@@ -103,4 +101,3 @@ class LiveTurn:
     """The fields of a `Turn` that its commits named. None until it is committed."""
     withheld: bool = False
     """Whether it was heard while `store` was false. That is never undone."""
-    stored: bool = False

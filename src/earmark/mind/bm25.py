@@ -39,6 +39,23 @@ class TermScores:
     terms: Ids
     """Per posting: its query term."""
 
+    def share(self, present: NDArray[np.uint32]) -> Floats:
+        """For each set of bits like those of `present`, its share of the query's weight."""
+        bits = (present[..., None] >> np.arange(len(self.weights), dtype=np.uint32)) & 1
+        shares: Floats = bits @ (self.weights / max(self.weights.sum(), 1e-9))
+        return shares
+
+    def grouped(self, group_of: Ids, sizes: Floats, weights: Floats) -> Floats:
+        """BM25 of whole groups of rows, given each row's group and each group's length."""
+        shape = len(weights), len(sizes)
+        cells = self.terms * len(sizes) + group_of[self.rows]
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        holders = np.count_nonzero(counts, axis=1)
+        rarity = np.log(1 + (len(sizes) - holders + 0.5) / (holders + 0.5))
+        damping = _K1 * (1 - _B) + sizes * (_K1 * _B * len(sizes) / max(sizes.sum(), 1))
+        scores: Floats = (weights * rarity) @ (counts / (counts + damping))
+        return scores
+
 
 class TermIndex:
     """Rows are numbered in the order added."""

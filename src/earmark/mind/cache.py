@@ -23,6 +23,9 @@ class MindCache:
         self._bytes = 0
         self._lock = threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._minds)
+
     @contextmanager
     def open(self, owner: Owner) -> Iterator[Mind]:
         """Lock a user's mind, with every write that any process has acknowledged."""

@@ -11,6 +11,7 @@ from earmark.mind.left import STRONG, Entity
 from earmark.mind.mind import Mind
 from earmark.mind.right import Speaker
 from earmark.models import Graphs
+from earmark.records import PRESET_SCHEMAS
 
 
 def graphs(mind: Mind) -> Graphs:
@@ -20,8 +21,10 @@ def graphs(mind: Mind) -> Graphs:
 def _left(mind: Mind) -> "nx.Graph[str]":
     left = mind.left
     graph: nx.Graph[str] = nx.Graph()
-    for schema in left.schemas:
-        graph.add_node(f"schema:{schema}", kind="schema", name=schema)
+    for schema in filter(None, left.schemas):
+        graph.add_node(
+            f"schema:{schema}", kind="schema", name=schema, preset=schema in PRESET_SCHEMAS
+        )
     spellings: dict[Entity, list[Entity]] = defaultdict(list)
     for entity in left:
         spellings[left.canonical(entity)].append(entity)

@@ -97,8 +97,8 @@ class History:
 
     def voice_means(self, prior: float) -> Vectors:
         """Each voice's mean vector, shrunk towards zero as if it had `prior` empty turns too."""
-        means: Vectors = self._voice_sums.values / (self._voice_sizes.values[:, None] + prior)
-        return means
+        means = self._voice_sums.values / (self._voice_sizes.values[:, None] + prior)
+        return means.astype(np.float32, copy=False)
 
     def add(self, turns: Sequence[StoredTurn], vectors: Vectors) -> None:
         if not turns:

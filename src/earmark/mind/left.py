@@ -1,7 +1,9 @@
 """The left graph, of what happened: schemas, then entities, which point at turns."""
 
 import math
+import sys
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.language.embedder import Vectors, normalised
 from earmark.language.names import sound_of
@@ -17,6 +20,7 @@ from earmark.mind.arrays import Column, Ids
 from earmark.mind.history import History
 from earmark.mind.vectors import VectorIndex
 from earmark.records import PRESET_SCHEMAS, EntityKind
+from earmark.store.changes import EntityRow
 
 STRONG = 2
 """A link is strong once this many turns have made it."""
@@ -41,8 +45,10 @@ class Entity:
     key: str
     row: int
     """In the graph's vectors."""
+    preset: str
+    """Its schema, unless it has moved to one that emerged."""
     turns: "array[int]" = field(default_factory=lambda: array("i"))
-    """The history's rows that mention it."""
+    """The history's rows that mention it, in order."""
     namings: list[Naming] = field(default_factory=list)
     """One for each of `turns`."""
     strongest: "tuple[tuple[Entity, int], ...] | None" = None
@@ -59,7 +65,8 @@ class LeftGraph:
         self.graph: nx.Graph[Entity] = nx.Graph()
         """Entities, linked when mentioned together. A link holds the rows that made it."""
         self.vectors = VectorIndex(dimensions)
-        self.schemas: list[str] = list(PRESET_SCHEMAS)
+        self.schemas: list[str | None] = list(PRESET_SCHEMAS)
+        """The presets, then those that emerged. One that has dissolved leaves None."""
         self.schema_of = Column(np.int16)
         """For each entity's row, its place in `schemas`, or -1 once it is gone."""
         self.mention_count = 0
@@ -70,7 +77,10 @@ class LeftGraph:
         self._by_turn: dict[int, tuple[Entity, ...]] = {}
         self._names_by_sound: dict[str, Counter[str]] = {}
         self._aliases: dict[str, Counter[str]] = {}
-        self._schema_sums = np.zeros((len(self.schemas), dimensions), dtype=np.float32)
+        # For each turn: how many entities it was the first to mention, and how many it names.
+        self._counts = Column(np.int16, 2)
+        self._schema_sums = Column(np.float32, dimensions)
+        self._schema_sums.extend(np.zeros((len(self.schemas), dimensions)))
 
     def __len__(self) -> int:
         return len(self._entities)
@@ -90,6 +100,10 @@ class LeftGraph:
     def of_turn(self, row: int) -> tuple[Entity, ...]:
         return self._by_turn.get(row, ())
 
+    def counts(self, rows: Ids) -> NDArray[np.int16]:
+        """For these turns: the entities that each introduced, then the names that each holds."""
+        return self._counts.values[rows].T
+
     def names_like(self, word: str) -> Sequence[str]:
         """The words of proper names that sound like this one."""
         return list(self._names_by_sound.get(sound_of(word), ()))
@@ -107,7 +121,7 @@ class LeftGraph:
         return self._by_key.get(meant.pop(), entity) if len(meant) == 1 else entity
 
     def schema_centres(self) -> Vectors:
-        return normalised(self._schema_sums)
+        return normalised(self._schema_sums.values)
 
     def in_schemas(self, schemas: Sequence[int]) -> Ids:
         wanted = np.zeros(len(self.schemas) + 1, dtype=np.bool_)  # The last is for -1.
@@ -131,31 +145,42 @@ class LeftGraph:
         last: float = max(map(at.item, rows[-_KEPT_LINKS:]))
         return math.log2(len(rows)) - (now - last) / _HALF_LIFE_S
 
-    def add_entities(self, described: Sequence[tuple[str, str]], vectors: Vectors) -> None:
-        """Add those of these (key, schema) that are new. A mention of each must follow."""
-        new = [index for index, (key, _) in enumerate(described) if key not in self._by_key]
-        if not new:
-            return
+    def make_room(self) -> None:
+        """Follow the history, once it has grown."""
+        self._counts.extend(np.zeros((self._history.size - len(self._counts.values), 2)))
+
+    def add_entities(self, described: Sequence[EntityRow], vectors: Vectors) -> None:
+        """Add those that are new, each of which must then be mentioned, and move the others."""
+        new = [index for index, each in enumerate(described) if each.key not in self._by_key]
         first = len(self.vectors)
         for row, index in enumerate(new, start=first):
-            key = described[index][0]
-            entity = self._entities[row] = self._by_key[key] = Entity(key, row)
+            _, key, preset, _ = described[index]
+            entity = self._entities[row] = self._by_key[key] = Entity(key, row, sys.intern(preset))
             for term in set(key.split()):
                 self._by_term.setdefault(term, []).append(entity)
         self.graph.add_nodes_from(self._entities[row] for row in range(first, first + len(new)))
         self.vectors.add(vectors[new])
-        self.schema_of.extend([self.schemas.index(described[index][1]) for index in new])
-        self._tally(np.arange(first, len(self.vectors)), +1)
+        self.schema_of.extend([-1] * len(new))
+        rows = np.array([self._by_key[each.key].row for each in described], dtype=np.intp)
+        self._place(rows, np.array([self._schema(e.emerged or e.preset) for e in described]))
 
     def add_mentions(self, row: int, mentions: Sequence[tuple[str, Naming]]) -> None:
         """Record what the turn at `row` mentions, by key, in the order spoken."""
         named = self._by_turn[row] = tuple(self._by_key[key] for key, _ in mentions)
+        introduced = names = 0
         for entity, (_, naming) in zip(named, mentions, strict=True):
-            entity.turns.append(row)
-            entity.namings.append(naming)
+            index = bisect_left(entity.turns, row)
+            if not index:
+                introduced += 1
+                if entity.turns:
+                    self._counts.values[entity.turns[0], 0] -= 1
+            entity.turns.insert(index, row)
+            entity.namings.insert(index, naming)
             entity.strongest = None
             if naming.proper or naming.alias_of:
+                names += naming.proper
                 self._count_names(entity, naming, +1)
+        self._counts.values[row] = introduced, names
         for one, other in _pairs(named):
             if (link := self.graph.get_edge_data(one, other)) is None:
                 self.graph.add_edge(one, other, turns=[row])
@@ -172,23 +197,25 @@ class LeftGraph:
             if not rows:
                 self.graph.remove_edge(one, other)
         for entity in named:
-            index = entity.turns.index(row)
+            index = bisect_left(entity.turns, row)
             del entity.turns[index]
             self._count_names(entity, entity.namings.pop(index), -1)
             entity.strongest = None
             if not entity.turns:
                 self._remove_entity(entity)
+            elif not index:
+                self._counts.values[entity.turns[0], 0] += 1
+        self._counts.values[row] = 0
         self.mention_count -= len(named)
 
     def _remove_entity(self, entity: Entity) -> None:
-        self._tally(np.array([entity.row]), -1)
+        self._place(np.array([entity.row]), np.array([-1]))
         for term in set(entity.key.split()):
             self._by_term[term].remove(entity)
             if not self._by_term[term]:
                 del self._by_term[term]
         self.graph.remove_node(entity)
         self.vectors.remove(entity.row)
-        self.schema_of.values[entity.row] = -1
         del self._entities[entity.row], self._by_key[entity.key]
 
     def _count_names(self, entity: Entity, naming: Naming, sign: int) -> None:
@@ -200,10 +227,23 @@ class LeftGraph:
             _count(self._aliases, entity.key, naming.alias_of, sign)
             _count(self._aliases, naming.alias_of, entity.key, sign)
 
-    def _tally(self, rows: Ids, sign: int) -> None:
-        schemas = self.schema_of.values[rows]
-        for schema in np.unique(schemas):
-            self._schema_sums[schema] += sign * self.vectors.vectors(rows[schemas == schema]).sum(0)
+    def _schema(self, name: str) -> int:
+        if name not in self.schemas:
+            self.schemas.append(name)
+            self._schema_sums.extend(np.zeros_like(self._schema_sums.values[:1]))
+        return self.schemas.index(name)
+
+    def _place(self, rows: Ids, schemas: Ids) -> None:
+        """Put entities in schemas, or with -1 in none."""
+        moved = self.schema_of.values[rows] != schemas
+        rows, before, after = rows[moved], self.schema_of.values[rows[moved]], schemas[moved]
+        self.schema_of.values[rows] = after
+        for schema in {*before.tolist(), *after.tolist()} - {-1}:
+            joined, gone = (self.vectors.vectors(rows[side == schema]) for side in (after, before))
+            self._schema_sums.values[schema] += joined.sum(axis=0) - gone.sum(axis=0)
+            if schema >= len(PRESET_SCHEMAS) and schema not in self.schema_of.values:
+                self.schemas[schema] = None
+                self._schema_sums.values[schema] = 0
 
 
 def _pairs(named: Sequence[Entity]) -> Iterator[tuple[Entity, Entity]]:

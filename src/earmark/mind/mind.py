@@ -47,6 +47,7 @@ class Mind:
         self._retract(delta)
         new = [i for i, turn in enumerate(delta.turns) if self.history.row_of(turn.pk) is None]
         self.history.add([delta.turns[index] for index in new], delta.turn_vectors[new])
+        self.left.make_room()
         self._add_mentions(delta)
         self._add_claims(delta)
         self.version = delta.version
@@ -75,8 +76,7 @@ class Mind:
         self.ledger.remove(entry)
 
     def _add_mentions(self, delta: Delta) -> None:
-        described = [(entity.key, entity.schema) for entity in delta.entities]
-        self.left.add_entities(described, delta.entity_vectors)
+        self.left.add_entities(delta.entities, delta.entity_vectors)
         keys = {entity.pk: entity.key for entity in delta.entities}
         shared: dict[tuple[object, ...], Naming] = {}  # Most mentions repeat an earlier one.
         for turn_pk, mentions in groupby(delta.mentions, key=itemgetter(0)):

@@ -6,9 +6,6 @@ import numpy as np
 from earmark.language.embedder import Vectors
 from earmark.mind.arrays import NO_IDS, Column, Floats, Ids
 
-# Each call here is far too small to repay starting a team of threads.
-faiss.omp_set_num_threads(1)
-
 _LEVELS = 127
 # How many sign-bit neighbours are rescored for each one wanted.
 _OVERSAMPLE = 3
@@ -34,6 +31,7 @@ class VectorIndex:
     def add(self, vectors: Vectors) -> None:
         if not len(vectors):
             return
+        _use_one_thread()
         scales = np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-9)) / _LEVELS
         self._codes.extend(self._quantizer.compute_codes(np.rint(vectors / scales[:, None])))
         self._scales.extend(scales)
@@ -66,6 +64,7 @@ class VectorIndex:
         if len(rows) > count * _OVERSAMPLE:
             signs = self._signs.values if among is None else self._signs.values.take(among, axis=0)
             bits = np.packbits(query > 0)[None]
+            _use_one_thread()
             rows = rows[faiss.knn_hamming(bits, signs, count * _OVERSAMPLE)[1][0]]
         rows = rows[self._scales.values[rows] > 0] if len(rows) else NO_IDS
         scores = self.cosines(query, rows)
@@ -73,5 +72,11 @@ class VectorIndex:
         return rows[best], scores[best]
 
     def _decode(self, rows: Ids) -> Vectors:
+        _use_one_thread()
         decoded: Vectors = self._quantizer.decode(self._codes.values.take(rows, axis=0))
         return decoded
+
+
+def _use_one_thread() -> None:
+    """These jobs are far too small for a team of threads. OpenMP keeps the setting per thread."""
+    faiss.omp_set_num_threads(1)

@@ -1,6 +1,6 @@
 """The opening brief, for an agent that speaks first."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from earmark.language.surface import Form
 from earmark.mind.items import claim_item, is_past, turn_item
@@ -8,7 +8,9 @@ from earmark.mind.ledger import Entry, slot_topic
 from earmark.mind.mind import Mind
 from earmark.recall.persona import speakers_for, take_places
 from earmark.recall.query import Ask
+from earmark.recall.render import Contents
 from earmark.recall.select import Found
+from earmark.recall.style import style_in_force
 from earmark.records import StoredTurn
 
 _UPCOMING = 2
@@ -16,7 +18,19 @@ _UPCOMING_WITHIN = timedelta(days=90)
 _IDLE = (Form.SMALL_TALK | Form.ONLY_ASKS).value
 
 
-def last_session(mind: Mind, ask: Ask) -> list[int]:
+def brief(mind: Mind, ask: Ask, k: int) -> Contents:
+    last = _last_session(mind, ask)
+    memories = _memories(mind, ask, last, k)
+    return Contents(
+        memories=memories,
+        persona=_main_traits(mind, ask),
+        style=style_in_force(mind, ask, None),
+        notes=[f"The last session was on {mind.history[row].at.date()}." for row in last[-1:]],
+        confidence=float(bool(memories)),
+    )
+
+
+def _last_session(mind: Mind, ask: Ask) -> list[int]:
     """The rows of the asker's latest session before this one. Records are no conversation."""
     history = mind.history
     sessions = [rows for key, rows in history.sessions.items() if key != ask.session_id]
@@ -27,7 +41,7 @@ def last_session(mind: Mind, ask: Ask) -> list[int]:
     return []
 
 
-def brief_memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
+def _memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
     """The name, what is coming up, and what the last session was about."""
     named = [e for e in mind.ledger.on_topic(slot_topic("name")) if _holds(mind, e, ask)]
     names = {entry.turn.speaker: entry for entry in sorted(named, key=lambda e: e.order)}
@@ -56,8 +70,8 @@ def brief_memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]
     return found[:k]
 
 
-def brief_persona(mind: Mind, ask: Ask, clock: datetime) -> list[Found]:
-    """The main traits: constraints, then what was said most often, then the newest."""
+def _main_traits(mind: Mind, ask: Ask) -> list[Found]:
+    """Constraints, then what was said most often, then the newest."""
     ledger = mind.ledger
     rows = [
         row for who in speakers_for(mind, ask) for row in mind.right.rows(who, "trait").tolist()
@@ -67,7 +81,7 @@ def brief_persona(mind: Mind, ask: Ask, clock: datetime) -> list[Found]:
         key=lambda e: (e.claim.constraint, len(ledger.statement(e).entries), e.order),
         reverse=True,
     )
-    return take_places(mind, ((1.0, entry) for entry in traits), ask, clock)
+    return take_places(mind, ((1.0, entry) for entry in traits), ask)
 
 
 def _substance(mind: Mind, row: int) -> tuple[bool, int, float]:

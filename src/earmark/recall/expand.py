@@ -24,6 +24,7 @@ _BY_TERMS = 40
 _BY_VECTOR = 32
 _BY_CLAIM = 20
 
+_MIN_CLAIM_COSINE = 0.3
 _SCHEMAS = 3
 _SIMILAR_ENTITIES = 24
 _HOP_SEEDS = 6
@@ -39,7 +40,6 @@ class Pool:
     """The turns to score, and for each how strongly every route led to it."""
 
     rows: Ids
-    by_entity: Floats
     by_schema: Floats
     by_hop: Floats
     by_claim: Floats
@@ -66,7 +66,7 @@ def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) 
         leading,
         best(by_schema, _BY_SCHEMA),
         best(by_hop, _BY_HOP),
-        mind.ledger.turn_rows.values[claims],
+        mind.ledger.turn_rows.values[claims[cosines >= _MIN_CLAIM_COSINE]],
         _by_date(mind, hits, activation),
         np.array(sorted(hits.sounded)[-_BY_SOUND:], dtype=np.intp),
     ]
@@ -86,7 +86,7 @@ def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) 
     rows = np.unique(np.concatenate(routes))
     rows = rows[allowed[rows]]
     called_up = similar | dict.fromkeys(hits.named, 1.0)
-    return Pool(rows, by_entity[rows], by_schema[rows], by_hop[rows], by_claim[rows], called_up)
+    return Pool(rows, by_schema[rows], by_hop[rows], by_claim[rows], called_up)
 
 
 def _similar_entities(mind: Mind, hits: Hits, vector: Vectors) -> dict[Entity, float]:

@@ -1,136 +1,144 @@
-"""What the ranker knows of each turn in the pool."""
+"""What the ranker knows of each turn in the pool. `weights.json` has a weight for each name.
+
+A turn is judged with its neighbours, since an answer often shares no word with the query while
+the question before it does.
+"""
+
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.language.embedder import Vectors
 from earmark.language.surface import Form
-from earmark.mind.arrays import Floats
-from earmark.mind.history import NOBODY
+from earmark.mind.arrays import Ids
+from earmark.mind.bm25 import TermScores
+from earmark.mind.history import History
 from earmark.mind.mind import Mind
 from earmark.recall.expand import DATE_SLACK_DAYS, Pool
 from earmark.recall.match import Hits
+from earmark.recall.query import Query
 
+Features: TypeAlias = dict[str, NDArray[Any]]
+
+# A voice's mean vector is its manner, not its topic, and is trusted from about this many turns.
 _VOICE_PRIOR = 20
+# Cosines are scaled by their spread in the pool, which a handful of turns would understate.
+_MIN_SPREAD = 0.08
+_CLEAR_MEANING = 2.5  # In spreads. Beyond it, more likeness is more often an echo than an answer.
+_MAX_LENGTH = 40
+_OPENING_TURNS = 2
+_EARLY_PENALTY = 3  # A day before the date asked about is as far off as this many after it.
+_TINY = 1e-9
 
 
-def features(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> dict[str, Floats]:
-    history, query = mind.history, hits.query
-    col = history.column
-    rows = pool.rows
-    before, after = col("before")[rows], col("after")[rows]
-    window = np.stack([rows, before, col("before")[before], after, col("after")[after]])
-    f = {}
-    bm = hits.terms.scores[window]
-    w = hits.terms.weights
-    total = max(w.sum(), 1e-9)
-    bmn = bm / max(bm[0].max(), 1e-9)
-    uniq, inv = np.unique(window, return_inverse=True)
-    raw = history.vectors.cosines(vector, uniq)
-    means = history.voice_means(_VOICE_PRIOR) @ vector
-    cen = (raw - means[col("voice")[uniq]]) * (uniq != NOBODY)
-    cos = cen[inv].reshape(window.shape)
-    cos = cos / max(cos[0].std(), 0.08)
-    form = col("form")[window]
-    asks = (form & Form.ASKS.value) > 0
-    bits = (hits.terms.present[window][..., None] >> np.arange(len(w), dtype=np.uint32)) & 1
-    bits = bits.astype(bool)
-    wn = w / total
-    f["terms"] = bmn[0]
-    f["terms_abs"] = bm[0] / total
-    f["coverage"] = bits[0] @ wn
-    f["terms_before"], f["terms_before2"], f["terms_after"], f["terms_after2"] = bmn[1:]
-    f["terms_asked"] = bmn[1] * asks[1]
-    f["new_before"] = (bits[1] & ~bits[0]) @ wn
-    f["new_asked"] = f["new_before"] * asks[1]
-    f["new_before2"] = (bits[2] & ~bits[0] & ~bits[1]) @ wn
-    f["window_coverage"] = bits.any(0) @ wn
-    f["introduces"] = (bits[0] & ~bits[1] & ~bits[2]) @ wn
-    f["taken_up"] = (bits[0] & bits[3]) @ wn
-    f["meaning"] = cos[0]
-    f["meaning_before"], f["meaning_before2"], f["meaning_after"], f["meaning_after2"] = cos[1:]
-    f["meaning_asked"] = cos[1] * asks[1]
-    f["meaning_max"] = cos[:2].max(0)
-    f["meaning_asks"] = cos[0] * asks[0]
-    f["terms_asks"] = bmn[0] * asks[0]
-    f["meaning_sq"] = np.maximum(cos[0], 0) ** 2
-    f["terms_any"] = bm[0] > 0
-    ses = col("session")
-    sizes = history.session_sizes()
-    T = max(len(w), 1)
-    tf = np.bincount(ses[hits.terms.rows] * T + hits.terms.terms, minlength=len(sizes) * T).reshape(
-        -1, T
-    )[:, : len(w)]
-    sdf = (tf > 0).sum(0)
-    sidf = np.log(1 + (len(sizes) - sdf + 0.5) / (sdf + 0.5)) * np.array(list(query.terms.values()))
-    sb = (tf / (tf + 1.2 * (0.4 + 0.6 * sizes[:, None] / max(sizes.mean(), 1)))) @ sidf
-    f["session_terms"] = sb[ses[rows]] / max(sb.max(), 1e-9)
-    smax = np.zeros(len(sizes))
-    np.maximum.at(smax, ses[rows], cos[0])
-    f["session_meaning"] = smax[ses[rows]]
-    first = np.full((len(sizes), T), 1 << 30)
-    np.minimum.at(first, (ses[hits.terms.rows], hits.terms.terms), hits.terms.rows)
-    f["first_in_session"] = (first[ses[rows]][:, : len(w)] == rows[:, None]) @ wn
-    f["first_ever"] = (first.min(0)[: len(w)] == rows[:, None]) @ wn
-    voices = history.voices
-    nv = len(means)
-    subj, main, assistant = np.zeros(nv), np.zeros(nv), np.zeros(nv)
-    for (role, speaker), n in voices.items():
-        subj[n] = speaker in query.subjects
-        main[n] = speaker in query.subjects[:1]
-        assistant[n] = role == "assistant"
-    voice = col("voice")[rows]
-    f["by_subject"] = subj[voice]
-    f["by_main_subject"] = main[voice]
-    f["assistant"] = assistant[voice] * (not query.cues.assistant)
-    f["assistant_asked"] = assistant[voice] * query.cues.assistant
-    human = 1 - assistant[voice]
-    length = history.terms.lengths.values[rows]
-    f["length"] = np.log1p(np.minimum(length, 40)) * human
-    f["length_all"] = np.log1p(np.minimum(length, 40))
-    f["first_person"] = (form[0] & Form.FIRST_PERSON.value) > 0
-    f["second_person"] = (form[0] & Form.SECOND_PERSON.value) > 0
-    f["asks"] = asks[0]
-    f["only_asks"] = (form[0] & Form.ONLY_ASKS.value) > 0
-    f["answers"] = asks[1]
-    f["is_asked_about"] = asks[3]
-    f["number"] = (form[0] & Form.NUMBER.value) > 0
-    f["number_asked"] = f["number"] * query.cues.amount
-    f["timed"] = col("timed")[rows]
-    f["timed_asked"] = f["timed"] * query.cues.when
-    f["dated"] = col("about_from")[rows] > 0
-    f["dated_asked"] = f["dated"] * query.cues.when
-    f["position"] = np.log1p(col("position")[rows])
-    f["opens"] = col("position")[rows] < 2
-    f["closes"] = window[4] == NOBODY
-    f["same_voice_before"] = (col("voice")[before] == voice) * bmn[1]
-    day = col("day")[rows]
-    said, near, about = np.zeros((3, len(rows)))
-    for p in query.periods:
-        s, e = p.start.toordinal(), p.end.toordinal()
-        said = np.maximum(said, (day >= s) & (day <= e))
-        gap = np.maximum(np.maximum((s - day) * 3, day - e), 0)
-        near = np.maximum(near, np.exp(-gap / DATE_SLACK_DAYS))
-        af, au = col("about_from")[rows], col("about_until")[rows]
-        about = np.maximum(about, (af <= e) & (au >= s) & (au - af <= 2 * (e - s) + 31))
-    f["said_then"], f["said_near"], f["about_then"] = said, near, about
-    f["timed_near"] = near * f["timed"]
-    f["entity"] = pool.by_entity
-    f["entity_cap"] = np.minimum(pool.by_entity, 1)
-    f["schema"] = pool.by_schema
-    f["schema_several"] = pool.by_schema * query.cues.several
-    f["hop"] = np.sqrt(pool.by_hop)
-    f["claim"] = pool.by_claim
-    f["claim_any"] = pool.by_claim > 0
-    left = mind.left
-    ents = [left.of_turn(r) for r in rows.tolist()]
-    f["entities"] = np.log1p([min(len(e), 8) for e in ents]) * human
-    f["novel"] = (
-        np.log1p([sum(x.turns[0] == r for x in e[:8]) for e, r in zip(ents, rows.tolist())]) * human
+def features(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> Features:
+    history, query, rows = mind.history, hits.query, pool.rows
+    before = history.column("before")
+    # Each turn, the two before it, and the one after.
+    window = np.array([rows, before[rows], before[before[rows]], history.column("after")[rows]])
+    replies = history.column("form")[window[1]] & Form.ASKS.value > 0
+    return {
+        **_terms(hits.terms, window, replies),
+        **_meaning(history, vector, window, replies),
+        **_session_terms(history, hits, rows),
+        **_voice(history, query, rows),
+        **_form(history, query, rows),
+        **_dates(history, query, rows),
+        **_graph(mind, query, pool),
+    }
+
+
+def _terms(matched: TermScores, window: Ids, replies: NDArray[np.bool_]) -> Features:
+    scores = matched.scores[window[:2]]
+    scores /= max(scores[0].max(), _TINY)
+    own, first, second, following = matched.present[window]
+    sets = [own, own | first | second | following, own & ~first & ~second, first & ~own]
+    shares = matched.share(np.array([*sets, second & ~own & ~first]))
+    names = ("coverage", "window_coverage", "introduced", "only_before", "only_two_before")
+    return {"terms": scores[0], "terms_of_question": scores[1] * replies} | dict(
+        zip(names, shares, strict=True)
     )
-    f["names"] = np.array([any(x.namings[0].proper for x in e) for e in ents]) * human
-    f["names_asked"] = f["names"] * query.cues.name
-    f["claims"] = np.log1p([len(mind.ledger.of_turn(history[r].pk)) for r in rows.tolist()])
-    f["meaning_several"] = cos[0] * query.cues.several
-    f["session_several"] = f["session_terms"] * query.cues.several
-    f["terms_several"] = bmn[0] * query.cues.several
-    return f
+
+
+def _meaning(
+    history: History, vector: Vectors, window: Ids, replies: NDArray[np.bool_]
+) -> Features:
+    rows = window[:2].ravel()
+    manner = (history.voice_means(_VOICE_PRIOR) @ vector)[history.column("voice")[rows]]
+    cosines = (history.vectors.cosines(vector, rows) - manner) * history.column("alive")[rows]
+    own, previous = cosines.reshape(2, -1) / max(cosines[: window.shape[1]].std(), _MIN_SPREAD)
+    sessions = history.column("session")[window[0]]
+    best_of_session = np.zeros(len(history.session_sizes()), dtype=own.dtype)
+    np.maximum.at(best_of_session, sessions, own)
+    return {
+        "meaning": own,
+        "meaning_capped": np.minimum(own, _CLEAR_MEANING),
+        "meaning_of_exchange": np.maximum(own, previous),
+        "meaning_of_question": previous * replies,
+        "meaning_of_session": best_of_session[sessions],
+    }
+
+
+def _session_terms(history: History, hits: Hits, rows: Ids) -> Features:
+    session = history.column("session")
+    weights = np.fromiter(hits.query.terms.values(), dtype=np.float64)
+    scores = hits.terms.grouped(session, history.session_sizes(), weights)
+    share = scores[session[rows]] / max(scores.max(), _TINY)
+    return {
+        "terms_of_session": share,
+        "terms_of_session_if_several": share * hits.query.cues.several,
+    }
+
+
+def _voice(history: History, query: Query, rows: Ids) -> Features:
+    table = np.zeros((4, max(history.voices.values()) + 1))
+    for (role, speaker), voice in history.voices.items():
+        if role == "assistant":
+            table[2 + query.cues.assistant, voice] = 1
+        elif query.subjects:
+            # What no named speaker said, such as a record, may be about any of them.
+            table[:2, voice] = (
+                speaker in (None, *query.subjects),
+                speaker in (None, query.subjects[0]),
+            )
+    names = ("by_subject", "by_main_subject", "by_assistant", "by_assistant_if_asked")
+    return dict(zip(names, table[:, history.column("voice")[rows]], strict=True))
+
+
+def _form(history: History, query: Query, rows: Ids) -> Features:
+    form, timed = history.column("form")[rows], history.column("timed")[rows]
+    return {
+        "first_person": form & Form.FIRST_PERSON.value > 0,
+        "asks": form & Form.ASKS.value > 0,
+        "only_asks": form & Form.ONLY_ASKS.value > 0,
+        "number_if_asked": form & (Form.NUMBER.value * query.cues.amount) > 0,
+        "time_if_asked": timed & query.cues.when,
+        "opens_session": history.column("position")[rows] < _OPENING_TURNS,
+        "length": np.log1p(np.minimum(history.terms.lengths.values[rows], _MAX_LENGTH)),
+    }
+
+
+def _dates(history: History, query: Query, rows: Ids) -> Features:
+    said, about = np.zeros((2, len(rows)))
+    for period in query.periods:
+        start, end = period.start.toordinal(), period.end.toordinal()
+        day, first, last = (history.column(n)[rows] for n in ("day", "about_from", "about_until"))
+        off = np.maximum(np.maximum((start - day) * _EARLY_PENALTY, day - end), 0)
+        said = np.maximum(said, np.exp(-off / DATE_SLACK_DAYS))
+        # "Last year" overlaps any day in it, and says little about that day.
+        as_exact = last - first <= 2 * (end - start) + 31
+        about = np.maximum(about, (first <= end) & (last >= start) & as_exact)
+    return {"said_then": said, "about_then": about}
+
+
+def _graph(mind: Mind, query: Query, pool: Pool) -> Features:
+    introduced, names = mind.left.counts(pool.rows)
+    return {
+        "schema": pool.by_schema,
+        "schema_if_several": pool.by_schema * query.cues.several,
+        "hop": np.sqrt(pool.by_hop),
+        "claim": pool.by_claim,
+        "new_entities": np.log1p(np.minimum(introduced, 8)),
+        "name_if_asked": (names > 0) & query.cues.name,
+    }

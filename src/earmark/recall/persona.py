@@ -1,6 +1,6 @@
 """Searches the right graph: traits that bear on a query, and feelings about its entities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -30,7 +30,7 @@ _MAX_SUPPORT = 2
 _FADED = 0.25
 
 
-def persona(mind: Mind, hits: Hits, vector: Vectors, clock: datetime) -> list[Found]:
+def persona(mind: Mind, hits: Hits, vector: Vectors) -> list[Found]:
     query, ledger = hits.query, mind.ledger
     speakers = speakers_for(mind, query.ask, query.subjects)
     aliases = [other for entity in hits.named for other in mind.left.same_as(entity)]
@@ -53,23 +53,23 @@ def persona(mind: Mind, hits: Hits, vector: Vectors, clock: datetime) -> list[Fo
         if relevance >= _MIN_RELEVANCE and entry.turn.speaker in speakers:
             scored.append((relevance, entry))
     scored.sort(key=lambda pair: (-pair[0], -pair[1].row))
-    return take_places(mind, scored, query.ask, clock)
+    return take_places(mind, scored, query.ask)
 
 
-def speakers_for(mind: Mind, ask: Ask, subjects: Iterable[str] = ()) -> list[str | None]:
+def speakers_for(mind: Mind, ask: Ask, subjects: Sequence[str] = ()) -> list[str | None]:
     """Whose persona applies. What no named speaker said applies to all."""
-    if chosen := [*subjects] or [ask.speaker] * (ask.speaker is not None):
-        return [None, *chosen]
+    if subjects:
+        return [None, *subjects]
+    if ask.speaker is not None:
+        return [None, ask.speaker]
     return list(dict.fromkeys([None, *(speaker for _, speaker in mind.history.voices)]))
 
 
-def take_places(
-    mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask, clock: datetime
-) -> list[Found]:
+def take_places(mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask) -> list[Found]:
     """The first few that hold, one per statement and one feeling per target."""
     found: list[Found] = []
     taken: set[object] = set()
-    for score, entry in _holding(mind, ranked, ask, clock):
+    for score, entry in _holding(mind, ranked, ask):
         place = (entry.turn.speaker, entry.claim.target) if entry.claim.target else entry.statement
         if place not in taken:
             taken.add(place)
@@ -81,10 +81,11 @@ def take_places(
 
 
 def _holding(
-    mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask, clock: datetime
+    mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask
 ) -> Iterator[tuple[float, Entry]]:
+    clock = _clock(mind, ask)
     for score, candidate in ranked:
-        statement: Statement = mind.ledger.statement(candidate)
+        statement = mind.ledger.statement(candidate)
         entry = candidate
         while statement.closed_by is not None and is_past(statement, ask.as_of):
             entry = statement.closed_by  # A change of heart bears on whatever the old view did.
@@ -95,6 +96,13 @@ def _holding(
             continue
         if strength(statement, clock) >= _FADED:
             yield score, entry
+
+
+def _clock(mind: Mind, ask: Ask) -> datetime:
+    """The time that feelings fade against. By default it stands still while the user is away."""
+    if ask.as_of is not None or ask.now_is_given:
+        return ask.as_of or ask.now
+    return datetime.fromtimestamp(mind.history.column("at").max(), ask.now.tzinfo)
 
 
 def strength(statement: Statement, clock: datetime) -> float:

@@ -1,48 +1,53 @@
-"""Runs the stages in order: match, expand, search, select, render."""
+"""Runs the stages in order: match, expand, search, rerank, select, render."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from earmark.language.clock import localised
 from earmark.language.embedder import Embedder, Vectors
+from earmark.language.reranker import Reranker
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
 from earmark.mind.cache import MindCache
 from earmark.mind.mind import Mind
 from earmark.models import Recall
-from earmark.recall import confidence
-from earmark.recall.brief import brief_memories, brief_persona, last_session
-from earmark.recall.expand import expand
+from earmark.recall import confidence, rerank
+from earmark.recall.brief import brief
+from earmark.recall.expand import Pool, expand
 from earmark.recall.match import Hits, match
 from earmark.recall.persona import persona
 from earmark.recall.query import Ask
 from earmark.recall.render import Contents, render
-from earmark.recall.search import search
+from earmark.recall.search import Ranking, search
 from earmark.recall.select import select
+from earmark.recall.stopwatch import Stopwatch
 from earmark.recall.strategy import Strategy
 from earmark.recall.style import style_in_force
 from earmark.records import Owner
 from earmark.requests import RecallRequest
 
-_NOTHING = "Nothing is remembered about this. Do not invent a memory."
-_UNSURE = "These memories may not hold the answer. Do not invent one."
+# Kept back from a reranking budget, for selecting, rendering and sending the result.
+_FINISHING_MS = 15
 
 
 @dataclass(frozen=True, slots=True)
 class Matched:
-    """The match stage's result for a partial transcript."""
+    """The match stage's result. It holds for one version of one mind."""
 
     hits: Hits
     mind: Mind
     version: int
+    entities: list[str]
+    """The names of the entities that the text names."""
     ms: float
 
-    @property
-    def entities(self) -> list[str]:
-        with self.mind.lock:
-            return [entity.naming.name for entity in self.hits.named if entity.namings]
+    def is_for(self, mind: Mind, ask: Ask) -> bool:
+        asked = self.hits.query.ask
+        same = asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
+        return same and self.mind is mind and self.version == mind.version
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,23 +60,27 @@ class Heard:
 
 
 @dataclass(frozen=True, slots=True)
+class Searched:
+    """What the stages found, kept so that reranking and fitting can go on from it."""
+
+    matched: Matched
+    vector: Vectors
+    pool: Pool
+    ranking: Ranking
+    strategy: Strategy
+
+
+@dataclass(frozen=True, slots=True)
 class Draft:
-    """A recall, and the version of the memory that it was made from."""
+    """A recall, and what it was made from."""
 
     recall: Recall
+    request: RecallRequest
     owner: Owner
     version: int
-
-
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.laps: dict[str, float] = {}
-        self._last = time.perf_counter()
-
-    def lap(self, stage: str) -> None:
-        now = time.perf_counter()
-        self.laps[stage] = round(self.laps.get(stage, 0) + (now - self._last) * 1000, 3)
-        self._last = now
+    contents: Contents
+    searched: Searched | None = None
+    """None when there was no search, or its ranking is already the best."""
 
 
 class Recaller:
@@ -89,84 +98,74 @@ class Recaller:
         self._styles = styles
         self._timezone = timezone
 
-    def match(self, owner: Owner, request: RecallRequest, turn_id: str | None = None) -> Matched:
+    def match(self, owner: Owner, request: RecallRequest, turn_id: str | None) -> Matched:
         with self._minds.open(owner) as mind:
             return _match(mind, self._ask(request, turn_id))
 
     def draft(
         self, owner: Owner, request: RecallRequest, heard: Heard, strategy: Strategy
     ) -> Draft:
-        watch = _Stopwatch()
+        watch = Stopwatch()
         ask = self._ask(request, heard.turn_id)
         with self._minds.open(owner) as mind:
             watch.lap("load")
             if request.text is None:
-                brief = self._brief(mind, ask, request)
-                return Draft(self._finish(brief, request, watch), owner, mind.version)
-            matched = heard.matched
-            if matched is None or not _is_for(matched, mind, ask):
-                matched = _match(mind, ask)
-            watch.lap("match")
-            watch.laps["match"] = matched.ms
-            searchable = len(mind.history) and not matched.hits.query.small_talk
+                contents = brief(mind, ask, request.k)
+                recall = self._render(contents, request, watch)
+                return Draft(recall, request, owner, mind.version, contents)
+            matched = _match(mind, ask, heard.matched)
+            watch.lap("match", matched.ms)
         # The models run with the mind unlocked, so that a user's other calls need not wait.
+        query = matched.hits.query
         style_heard = self._styles.read(ask.text)
-        vector = self._embedder.embed([matched.hits.query.gist])[0] if searchable else None
+        vector = None if query.small_talk else self._embedder.embed([query.gist])[0]
         watch.lap("embed")
         with mind.lock:
-            if not _is_for(matched, mind, ask):
-                matched = _match(mind, ask)
-            contents = Contents(style=style_in_force(mind, ask, style_heard))
-            sure, pool = 0.0, 0
+            matched = _match(mind, ask, matched)
+            contents, searched = Contents(style=style_in_force(mind, ask, style_heard)), None
             if vector is not None:
-                found = self._search(mind, matched.hits, vector, request, strategy, watch)
-                contents, sure, pool = replace(found[0], style=contents.style), *found[1:]
-            elif not matched.hits.query.small_talk:
-                contents = replace(contents, notes=[_NOTHING])
-            version = mind.version
-        return Draft(self._finish(contents, request, watch, sure, pool), owner, version)
+                hits = matched.hits
+                pool = expand(mind, hits, vector, strategy, request.k)
+                traits = persona(mind, hits, vector) if strategy.right_graph else []
+                watch.lap("expand")
+                ranking = search(mind, hits, vector, pool, strategy)
+                searched = Searched(matched, vector, pool, ranking, strategy)
+                contents = _with_memories(replace(contents, persona=traits), searched, request.k)
+                watch.lap("search")
+        recall = self._render(contents, request, watch, searched)
+        return Draft(recall, request, owner, matched.version, contents, searched)
 
-    def _search(
-        self,
-        mind: Mind,
-        hits: Hits,
-        vector: Vectors,
-        request: RecallRequest,
-        strategy: Strategy,
-        watch: _Stopwatch,
-    ) -> tuple[Contents, float, int]:
-        pool = expand(mind, hits, vector, strategy, request.k)
-        clock = _clock(mind, hits.query.ask, request)
-        traits = persona(mind, hits, vector, clock) if strategy.right_graph else []
-        watch.lap("expand")
-        ranking = search(mind, hits, vector, pool, strategy)
-        memories = select(mind, hits, vector, ranking, request.k)
-        sure = 0.0
-        if memories:
-            known = confidence.signals(mind, hits, vector, ranking)
-            sure = confidence.confidence(known, strategy.weights.confidence)
-        watch.lap("search")
-        notes = [_UNSURE if memories else _NOTHING] if sure < confidence.LOW else []
-        weights = dict(zip(hits.query.terms, hits.terms.weights.tolist(), strict=True))
-        return Contents(memories, traits, notes=notes, weights=weights), sure, len(pool.rows)
+    def refine(
+        self, draft: Draft, reranker: Reranker, budget_ms: float, shed: Callable[[], bool]
+    ) -> Draft | None:
+        """The draft reranked. None if there is nothing to gain, no time, or the memory changed."""
+        deadline = time.perf_counter() + (budget_ms - _FINISHING_MS) / 1000
+        searched = draft.searched
+        if searched is None or not searched.strategy.reranker or len(searched.ranking.rows) < 2:
+            return None
+        watch = Stopwatch(draft.recall.timings_ms)
+        mind, query = searched.matched.mind, searched.matched.hits.query
+        with mind.lock:
+            if mind.version != draft.version:
+                return None
+            passages = rerank.passages(mind, searched.ranking)
+        logits = rerank.read_until(reranker, query, passages, deadline, shed)
+        with mind.lock:
+            if logits is None or mind.version != draft.version:
+                return None
+            ranking = rerank.reranked(searched.ranking, logits, searched.strategy.weights.reranking)
+            chosen = select(mind, searched.matched.hits, searched.vector, ranking, draft.request.k)
+        watch.lap("rerank")
+        contents = replace(draft.contents, memories=chosen)
+        recall = self._render(contents, draft.request, watch, searched)
+        return replace(draft, recall=recall, contents=contents, searched=None)
 
-    def _brief(self, mind: Mind, ask: Ask, request: RecallRequest) -> Contents:
-        last = last_session(mind, ask)
-        notes = [f"The last session was on {mind.history[row].at.date()}." for row in last[-1:]]
-        return Contents(
-            memories=brief_memories(mind, ask, last, request.k),
-            persona=brief_persona(mind, ask, _clock(mind, ask, request)),
-            style=style_in_force(mind, ask, None),
-            notes=notes,
-        )
-
-    def _finish(
+    def _render(
         self,
         contents: Contents,
         request: RecallRequest,
-        watch: _Stopwatch,
-        sure: float | None = None,
-        pool: int = 0,
+        watch: Stopwatch,
+        searched: Searched | None = None,
     ) -> Recall:
         context = render(contents, request.budget, self._counter)
         watch.lap("render")
@@ -177,9 +176,9 @@ class Recaller:
             style=dict(contents.style),
             context=context.text,
             tokens=context.tokens,
-            confidence=float(bool(context.memories)) if sure is None else round(sure, 4),
+            confidence=round(contents.confidence, 4),
             timings_ms=watch.laps,
-            pool=pool,
+            pool=len(searched.pool.rows) if searched else 0,
         )
 
     def _ask(self, request: RecallRequest, turn_id: str | None) -> Ask:
@@ -187,6 +186,7 @@ class Recaller:
         return Ask(
             text=request.text or "",
             now=localised(request.now or datetime.now(zone), zone),
+            now_is_given=request.now is not None,
             session_id=request.session_id,
             speaker=request.speaker,
             as_of=request.as_of and localised(request.as_of, zone),
@@ -194,21 +194,26 @@ class Recaller:
         )
 
 
-def _match(mind: Mind, ask: Ask) -> Matched:
-    watch = _Stopwatch()
+def _match(mind: Mind, ask: Ask, earlier: Matched | None = None) -> Matched:
+    if earlier is not None and earlier.is_for(mind, ask):
+        return earlier
+    watch = Stopwatch()
     hits = match(mind, ask)
-    watch.lap("match")
-    return Matched(hits, mind, mind.version, watch.laps["match"])
+    names = [entity.namings[-1].name for entity in hits.named]
+    return Matched(hits, mind, mind.version, names, watch.lap("match"))
 
 
-def _is_for(matched: Matched, mind: Mind, ask: Ask) -> bool:
-    asked = matched.hits.query.ask
-    same = asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
-    return same and matched.mind is mind and matched.version == mind.version
-
-
-def _clock(mind: Mind, ask: Ask, request: RecallRequest) -> datetime:
-    """The time that feelings fade against. By default it stands still while the user is away."""
-    if ask.as_of is not None or request.now is not None:
-        return ask.as_of or ask.now
-    return datetime.fromtimestamp(float(mind.history.column("at").max()), ask.now.tzinfo)
+def _with_memories(contents: Contents, searched: Searched, k: int) -> Contents:
+    mind, hits, ranking = searched.matched.mind, searched.matched.hits, searched.ranking
+    memories = select(mind, hits, searched.vector, ranking, k)
+    sure = 0.0
+    if memories:
+        signals = confidence.signals(mind, hits, searched.vector, ranking)
+        sure = confidence.confidence(signals, searched.strategy.weights.confidence)
+    return replace(
+        contents,
+        memories=memories,
+        confidence=sure,
+        notes=confidence.warning(sure, found=bool(memories)),
+        weights=dict(zip(hits.query.terms, hits.terms.weights.tolist(), strict=True)),
+    )

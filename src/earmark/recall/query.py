@@ -19,6 +19,7 @@ _MAX_CHARS = 2_000
 _FOLLOW_UP_TERMS = 3
 _FOLLOW_UP_TURNS = 3
 _BORROWED_TERMS = 6
+_BORROWED_CHARS = 80
 _BORROWED_WEIGHT = 0.6
 _ALIAS_WEIGHT = 0.8
 _FRAME_WEIGHT = 0.2
@@ -31,6 +32,7 @@ class Ask:
 
     text: str
     now: datetime
+    now_is_given: bool = False
     session_id: str | None = None
     speaker: str | None = None
     as_of: datetime | None = None
@@ -41,6 +43,8 @@ class Ask:
 @dataclass(frozen=True, slots=True)
 class Query:
     ask: Ask
+    question: str
+    """The text, after whatever it follows up."""
     gist: str
     """The text to embed."""
     terms: dict[str, float]
@@ -61,8 +65,8 @@ def read_query(mind: Mind, ask: Ask) -> Query:
     speakers = _speakers_by_word(mind)
     names = {word: speakers[known] for word in spoken if (known := _name_in(mind, word, speakers))}
     subjects = list(dict.fromkeys(names.values()))
-    if ask.speaker is not None and (not subjects or not FIRST_PERSON.isdisjoint(spoken)):
-        subjects = list(dict.fromkeys([*subjects, ask.speaker]))
+    if ask.speaker is not None and not subjects and not FIRST_PERSON.isdisjoint(spoken):
+        subjects = [ask.speaker]
 
     undated = text
     for period in reversed(periods):
@@ -71,15 +75,16 @@ def read_query(mind: Mind, ask: Ask) -> Query:
     topical = [word for word in words(undated) if word not in names]
     own = _own_terms(mind, topical) or _own_terms(mind, spoken)
     weighted = _alias_terms(mind, own) | own
-    gist = _gist(text, set(names))
+    question = text
     if cues.follow_up and len(own) <= _FOLLOW_UP_TERMS and (earlier := _just_said(mind, ask)):
         borrowed = [term for term in dict.fromkeys(terms(earlier)) if term not in FRAME_TERMS]
         borrowed.sort(key=mind.history.terms.rarity, reverse=True)
         weighted = dict.fromkeys(borrowed[:_BORROWED_TERMS], _BORROWED_WEIGHT) | weighted
-        gist = f"{earlier[-len(gist) * 2 - 40 :]} {gist}"
+        question = f"{earlier[-_BORROWED_CHARS:]} {text}"
     return Query(
         ask=ask,
-        gist=gist,
+        question=question,
+        gist=_gist(question, set(names)),
         terms=_strongest(mind, weighted),
         own_terms=frozenset(own),
         subjects=tuple(subjects),

@@ -38,6 +38,7 @@ class Contents:
     """Our own sentences, never a user's."""
     weights: Mapping[str, float] = field(default_factory=dict)
     """The query's terms, which decide what is kept of a long item."""
+    confidence: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

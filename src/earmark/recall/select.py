@@ -82,10 +82,12 @@ class _Places:
         return penalty
 
     def _is_echo(self, row: int) -> bool:
-        """Whether a turn only asks what the query asks."""
+        """Whether a turn only asks what the query asks, or led up to it."""
         if not self._form.item(row) & _ONLY_ASKS or row in self._hits.sounded:
             return False
         turn, asked = self._mind.history[row], self._hits.query.own_terms
+        if turn.session_id == self._hits.query.ask.session_id and turn.role == "user":
+            return not told_by(self._mind, turn)  # The agent has this call's questions already.
         if not self._hits.terms.present.item(row) or told_by(self._mind, turn):
             return False
         said = set(terms(turn.text))

@@ -27,7 +27,8 @@ MentionRow = tuple[int, int, str, EntityKind, bool, str | None]
 class EntityRow(NamedTuple):
     pk: int
     key: str
-    schema: str
+    preset: str
+    emerged: str | None
 
 
 def _no_vectors() -> Vectors:
@@ -108,11 +109,13 @@ def _read_claims(connection: Connection, scope: ColumnElement[bool], delta: Delt
 def _read_mentions(connection: Connection, scope: ColumnElement[bool], delta: Delta) -> None:
     in_scope = select(mentions.c.entity_pk).join_from(mentions, turns).where(scope)
     rows = connection.execute(
-        select(entities.c.pk, entities.c.key, entities.c.schema, entities.c.vector)
+        select(
+            entities.c.pk, entities.c.key, entities.c.schema, entities.c.emerged, entities.c.vector
+        )
         .where(entities.c.pk.in_(in_scope))
         .order_by(entities.c.pk)
     ).all()
-    delta.entities = [EntityRow(pk, key, schema) for pk, key, schema, _vector in rows]
+    delta.entities = [EntityRow(*row[:-1]) for row in rows]
     delta.entity_vectors = decode_vectors([row[-1] for row in rows])
     named = connection.execute(
         select(*(column for column in mentions.c if column is not mentions.c.position))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from earmark.language.embedder import Vectors
 from earmark.models import Delivery
@@ -73,7 +73,7 @@ def encode_turn(turn: StoredTurn) -> dict[str, Any]:
     }
 
 
-def decode_turn(row: Row[Any]) -> StoredTurn:
+def decode_turn(row: Sequence[Any]) -> StoredTurn:
     pk, item_id, session_id, turn_id, role, speaker, text, at, tokens, stamp, *rest = row
     revision, delivery, style, language, audio_ref, metadata, _vector = rest
     return StoredTurn(

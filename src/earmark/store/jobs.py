@@ -33,6 +33,8 @@ class JobKind(StrEnum):
     """Draw mentions and claims from the turn whose pk is `ref`."""
     CONSOLIDATE = "consolidate"
     """Work out again what all of the user's sessions add up to."""
+    EMERGE = "emerge"
+    """Look for groups of entities that should become schemas."""
     MIRROR = "mirror"
     """Send the backend the items of the turn whose pk is `ref`."""
     ERASE = "erase"

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, delete, insert, select
 
 from earmark.language.embedder import Vectors
 from earmark.records import Mention, Relation, StoredClaim
-from earmark.store import sessions
+from earmark.store import emergence, sessions
 from earmark.store.codec import encode_claim, encode_vector
 from earmark.store.jobs import JobKind
 from earmark.store.schema import claims, entities, further_sources, mentions, relations
@@ -18,14 +18,9 @@ def add_mentions(
     by_turn: Mapping[int, Sequence[Mention]],
     described: Mapping[str, tuple[str, Vectors]],
 ) -> None:
-    """Store each turn's mentions. `described` gives the schema and vector of every entity."""
+    """Store each turn's mentions. `described` gives every entity's preset schema and vector."""
     keys = dict.fromkeys(mention.key for named in by_turn.values() for mention in named)
-    query = select(entities.c.key, entities.c.pk).where(entities.c.user_pk == write.user_pk)
-    pks: dict[str, int] = {
-        key: pk
-        for some in chunks(keys)
-        for key, pk in write.connection.execute(query.where(entities.c.key.in_(some)))
-    }
+    pks = emergence.entity_pks(write, keys)
     if new := [
         {
             "user_pk": write.user_pk,
@@ -107,9 +102,13 @@ def clear_readings(write: Write, turn_pks: Iterable[int]) -> None:
         gone = delete(mentions).where(mentions.c.turn_pk.in_(some)).returning(mentions.c.entity_pk)
         mentioned = select(mentions.c.turn_pk).where(mentions.c.entity_pk == entities.c.pk)
         for orphans in chunks(set(write.connection.scalars(gone))):
-            write.connection.execute(
-                delete(entities).where(entities.c.pk.in_(orphans), ~mentioned.exists())
-            )
+            removal = delete(entities).where(entities.c.pk.in_(orphans), ~mentioned.exists())
+            # A schema may be named after an entity, so it goes with any of them.
+            if schemas := set(write.connection.scalars(removal.returning(entities.c.emerged))) - {
+                None
+            }:
+                emergence.dissolve(write, schemas)
+                sessions.request_consolidation(write)
         write.changed.update(some)
 
 

@@ -118,7 +118,8 @@ entities = _table(
     "entities",
     _ref("user_pk", "users"),
     Column("key", Text, nullable=False),
-    Column("schema", Text, nullable=False),
+    Column("schema", Text, nullable=False),  # Always a preset, to fall back on.
+    Column("emerged", Text),  # The schema that it has moved to, if any.
     Column("vector", LargeBinary, nullable=False),
     UniqueConstraint("user_pk", "key"),
 )
@@ -134,6 +135,22 @@ mentions = Table(
     Column("proper", Boolean, nullable=False),
     Column("alias_of", Text),
     sqlite_with_rowid=False,
+)
+
+callups = Table(
+    "callups",
+    metadata,
+    _ref("turn_pk", "turns", primary_key=True),
+    _ref("entity_pk", "entities", primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# Groups of entities that were judged not to be a schema.
+rejections = Table(
+    "rejections",
+    metadata,
+    _ref("user_pk", "users", primary_key=True),
+    Column("digest", Text, primary_key=True),
 )
 
 # A row says that a turn, or what was drawn from it, changed or went. It holds no text.

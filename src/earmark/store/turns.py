@@ -53,7 +53,7 @@ def add(write: Write, session_id: str, new: Sequence[tuple[StoredTurn, Vectors]]
         for turn, vector in new
     ]
     added = write.connection.execute(insert(turns).returning(turns.c.turn_id, turns.c.pk), rows)
-    by_turn_id = dict(added.all())
+    by_turn_id: dict[str, int] = dict(added.all())
     pks = [by_turn_id[turn.turn_id] for turn, _ in new]
     write.changed.update(pks)
     return pks

@@ -25,5 +25,5 @@ def open_system(name: SystemName, plan: Plan, settings: Settings) -> System:
     counter = TokenCounter(settings.models)
     if name == "bm25":
         return Bm25(counter)
-    embedder = load_embedder(settings.embedder, settings.models)
+    embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
     return Vectors(counter, embedder) if name == "vectors" else Mem0(counter, embedder)

@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("user_pk", KEY, nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("schema", sa.Text(), nullable=False),
+        sa.Column("emerged", sa.Text(), nullable=True),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["user_pk"], ["users.pk"], name=op.f("fk_entities_user_pk"), ondelete="CASCADE"
@@ -74,6 +75,15 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_leased_until"), "jobs", ["leased_until"], unique=False)
     op.create_index(
         op.f("ix_jobs_user_pk_lane_kind"), "jobs", ["user_pk", "lane", "kind"], unique=False
+    )
+    op.create_table(
+        "rejections",
+        sa.Column("user_pk", KEY, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["user_pk"], ["users.pk"], name=op.f("fk_rejections_user_pk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("user_pk", "digest", name=op.f("pk_rejections")),
     )
     op.create_table(
         "sessions",
@@ -131,6 +141,20 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_turns_at_epoch"), "turns", ["at_epoch"], unique=False)
     op.create_index(op.f("ix_turns_user_pk"), "turns", ["user_pk"], unique=False)
+    op.create_table(
+        "callups",
+        sa.Column("turn_pk", KEY, nullable=False),
+        sa.Column("entity_pk", KEY, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["entity_pk"], ["entities.pk"], name=op.f("fk_callups_entity_pk"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["turn_pk"], ["turns.pk"], name=op.f("fk_callups_turn_pk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("turn_pk", "entity_pk", name=op.f("pk_callups")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_callups_entity_pk"), "callups", ["entity_pk"], unique=False)
     op.create_table(
         "claims",
         sa.Column("pk", KEY, nullable=False),

@@ -1,0 +1,119 @@
+"""Emergence: a group of entities that keeps being called up becomes a schema of its own."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from earmark.language.embedder import Vectors
+from earmark.learn.groups import find_groups
+from earmark.mind.cache import MindCache
+from earmark.mind.mind import Mind
+from earmark.records import PRESET_SCHEMAS, StoredTurn
+from earmark.store import emergence, jobs
+from earmark.store.database import Database
+from earmark.store.jobs import Batch
+from earmark.store.write import Writer
+
+_RECENT_TURNS = 2_000
+_MIN_SESSIONS = 3
+_MIN_COHESION = 0.3
+_MIN_COMPLETENESS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A would-be schema."""
+
+    names: Sequence[str]
+    """Its entities, the most mentioned first."""
+    vectors: Vectors
+    """Of the names."""
+    turns: Sequence[StoredTurn]
+    """Those that called up two or more of it."""
+    completeness: float
+    """Of the turns that called up any of it, the share that called up two or more."""
+
+
+class Judge(Protocol):
+    def judge(self, group: Group) -> str | None:
+        """Name the schema if it is relevant, important and complete, and else return None.
+
+        A judge that cannot decide must raise. None is final for this group on this evidence.
+        """
+        ...
+
+
+class LocalJudge:
+    """The test that stands in for an LLM."""
+
+    def judge(self, group: Group) -> str | None:
+        size = len(group.names)
+        cohesion = ((group.vectors @ group.vectors.T).sum() - size) / (size * (size - 1))
+        relevant = cohesion >= _MIN_COHESION
+        important = len({turn.session_id for turn in group.turns}) >= _MIN_SESSIONS
+        complete = group.completeness >= _MIN_COMPLETENESS
+        return (
+            " and ".join(group.names[:2]).lower() if relevant and important and complete else None
+        )
+
+
+class Emergence:
+    def __init__(self, database: Database, minds: MindCache, writer: Writer, judge: Judge) -> None:
+        self._database = database
+        self._minds = minds
+        self._writer = writer
+        self._judge = judge
+
+    def emerge(self, batch: Batch) -> None:
+        with self._database.reading() as connection:
+            callups = emergence.recent_callups(connection, batch.owner, _RECENT_TURNS)
+            rejected = emergence.rejected(connection, batch.owner)
+        with self._minds.open(batch.owner) as mind:
+            left, size = mind.left, len(mind.left)
+            settled = left.in_schemas(range(len(PRESET_SCHEMAS), len(left.schemas)))
+            placed = {left[row].key for row in settled.tolist()}
+        free = {turn: keys - placed for turn, keys in callups.items()}
+        verdicts: dict[frozenset[str], str] = {}
+        refused = []
+        for keys, turn_pks in find_groups(free, size):
+            digest = _digest(keys, len(turn_pks))
+            touched = sum(not keys.isdisjoint(called) for called in free.values())
+            group = None if digest in rejected else _group(mind, keys, turn_pks, touched)
+            if group is None:
+                continue
+            name = self._judge.judge(group)
+            if name is None or name in PRESET_SCHEMAS:
+                refused.append(digest)
+            else:
+                verdicts[keys] = name
+        with self._writer(batch.owner, batch.version) as write:
+            jobs.finish(write.connection, batch)
+            emergence.reject(write, refused)
+            for keys, name in verdicts.items():
+                emergence.found_schema(write, name, keys)
+        self._minds.refresh(batch.owner)
+
+
+def _group(mind: Mind, keys: frozenset[str], turn_pks: list[int], touched: int) -> Group | None:
+    """None when part of it has just been forgotten."""
+    with mind.lock:
+        members = [entity for key in sorted(keys) if (entity := mind.left.get(key))]
+        rows = [row for pk in turn_pks if (row := mind.history.row_of(pk))]
+        if len(members) < len(keys) or len(rows) < len(turn_pks):
+            return None
+        members.sort(key=lambda entity: len(entity.turns), reverse=True)
+        return Group(
+            names=[entity.naming.name for entity in members],
+            vectors=mind.left.vectors.vectors(np.array([entity.row for entity in members])),
+            turns=[mind.history[row] for row in rows],
+            completeness=len(rows) / touched,
+        )
+
+
+def _digest(keys: frozenset[str], support: int) -> str:
+    """A rejected group is judged again each time that its support has grown by half."""
+    step = int(np.log(support) / np.log(1.5))
+    return hashlib.sha256(f"{sorted(keys)}{step}".encode()).hexdigest()[:32]
