@@ -47,8 +47,8 @@ def naming_in(clause: Clause) -> Naming | None:
     value = tuple(term for token in name for term in terms(token.word) or [token.word])
     frame = spoken(token for token in tokens if token not in name and token.tag is not Tag.ADVERB)
     if beings:
-        owned = grammar.OTHERS_NAME_PHRASES.search(frame)
-        return Naming(" ".join(terms(beings[0].word)), value, True) if owned else None
+        theirs = grammar.OTHERS_NAME_PHRASES.search(frame)
+        return Naming(" ".join(terms(beings[0].word)), value, True) if theirs else None
     greeted = frame in ("this is", "it is") and bool(clause.span.link & grammar.GREETINGS)
     here = tokens[-1].word in ("here", "speaking", "calling") and "my" not in frame
     if greeted or grammar.OWN_NAME_PHRASES.search(frame):

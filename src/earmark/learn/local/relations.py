@@ -18,7 +18,7 @@ _OLD_NEWS = timedelta(days=366)
 _MORE_WORDS = 5
 # Rival choices differ in a word each: "aisle seats", "window seats". A brief claim names one thing.
 _RIVAL_WORDS, _BRIEF = 2, 3
-_STANDING = frozenset({"habit", "attribute", "like", "disposition", "commute"})
+_ROUTINES = frozenset({"habit", "commute"})
 _TASTES = frozenset({"like", "dislike"})
 _HAPPENINGS = frozenset({"event", "plan"})
 
@@ -178,7 +178,8 @@ def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
         # "I quit smoking": the verb is the whole of it, but running a club is not running.
         topics = denial.notes.topic, claim.notes.topic
         alike = not all(topics) or topics[0] == topics[1]
-        return alike and claim.is_a(_STANDING) and bool(_agents(denial.words) & claim.words)
+        standing = claim.is_a(_ROUTINES) or len(claim.words) == 1
+        return alike and standing and bool(_agents(denial.words) & claim.words)
     if denial.has("ended") and later:
         return _ends(denial, claim)
     partial = denial.notes.times - claim.notes.times or len(denial.notes.heads) > 1
