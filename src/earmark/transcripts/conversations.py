@@ -1,0 +1,146 @@
+"""Rows gathered into conversations, with their ids and times settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from pydantic import TypeAdapter, ValidationError
+
+from earmark.errors import Invalid
+from earmark.fields import MAX_ID_CHARS, Timezone
+from earmark.language.clock import localised
+from earmark.models import Turn
+from earmark.transcripts import ids
+from earmark.transcripts.options import ReadOptions
+from earmark.transcripts.rows import Row, plain, refusal, shown
+from earmark.transcripts.times import Calendar
+from earmark.transcripts.turns import is_spoken, name_in, turn_of
+
+_TIMEZONE: TypeAdapter[str] = TypeAdapter(Timezone)
+_Said = list[tuple[Row, Turn]]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """One session's turns in the file's order, each with its `turn_id`.
+
+    `skipped` counts the entries around them that are not turns, such as system and tool messages.
+    """
+
+    session_id: str
+    turns: list[Turn]
+    skipped: int = 0
+
+
+def gather(rows: Sequence[Row], options: ReadOptions) -> list[Conversation]:
+    spoken = [row for row in rows if is_spoken(row)]
+    if not spoken:
+        raise Invalid("it holds no turns: nothing in it is said by a user or an assistant")
+    calendar = Calendar(spoken, options)
+    sessions: dict[str | int, _Said] = {}
+    skipped: dict[str | int, int] = {}
+    named: dict[int, str] = {}
+    waiting = 0
+    for row in rows:
+        # A sheet often names a session on its first row only.
+        if name := name_in(row, "session_id"):
+            named[row.group] = _session_id(name, f"line {row.line}: the session id")
+        if not is_spoken(row):
+            waiting += 1
+            continue
+        key = named.get(row.group, row.group)
+        sessions.setdefault(key, []).append((row, turn_of(row, calendar)))
+        skipped[key], waiting = skipped.get(key, 0) + waiting, 0
+    skipped[key] += waiting
+
+    everything = [pair for said in sessions.values() for pair in said]
+    _check_one_user(everything)
+    _check_assistants(everything, options.assistant)
+    if options.session is not None and len(sessions) > 1:
+        raise Invalid(f"it holds {len(sessions)} conversations; leave out --session to keep each")
+    merged: dict[str, _Said] = {}
+    counts: dict[str, int] = {}
+    for key, said in sessions.items():
+        name = key if isinstance(key, str) else None
+        if options.session is not None:
+            name = _session_id(options.session, "--session")
+        session_id = name or f"import-{ids.opening([turn for _, turn in said])}"
+        merged.setdefault(session_id, []).extend(_settled(said, name is not None, options))
+        counts[session_id] = counts.get(session_id, 0) + skipped[key]
+    return [Conversation(name, _unique(said), counts[name]) for name, said in merged.items()]
+
+
+def _settled(said: _Said, named_session: bool, options: ReadOptions) -> _Said:
+    # Ids come first, so that another --timezone or --assistant does not double the turns.
+    turn_ids = ids.turn_ids([turn for _, turn in said], named_session=named_session)
+    assistants = {plain(name) for name in options.assistant}
+    times = [_local(row, turn.at, options) for row, turn in said]
+    # The store orders turns by time and would date an undated one now, after all the others.
+    at = next(filter(None, times), None)
+    settled = []
+    for (row, turn), turn_id, own_time in zip(said, turn_ids, times, strict=True):
+        at = own_time or at
+        role = "assistant" if _speaker(row) in assistants else turn.role
+        settled.append((row, turn.model_copy(update={"turn_id": turn_id, "at": at, "role": role})))
+    return settled
+
+
+def _local(row: Row, at: datetime | None, options: ReadOptions) -> datetime | None:
+    own = name_in(row, "timezone")
+    name = own or options.timezone
+    if name is None:
+        return at
+    try:
+        zone = ZoneInfo(_TIMEZONE.validate_python(name))
+    except ValidationError:
+        cause = f"{shown(name)} is not an IANA time zone; use one such as Europe/Lisbon"
+        raise (refusal(row.line, cause) if own else Invalid(f"--timezone {cause}")) from None
+    if at is None:
+        return None
+    # Machines log in UTC wherever the speaker is, and "yesterday" needs the speaker's day.
+    return localised(at.astimezone(zone) if at.tzinfo == UTC else at, zone)
+
+
+def _unique(said: _Said) -> list[Turn]:
+    kept: dict[str | None, tuple[Row, Turn]] = {}
+    for row, turn in said:
+        first_row, first = kept.setdefault(turn.turn_id, (row, turn))
+        if turn.revision > first.revision:
+            kept[turn.turn_id] = (row, turn)
+        elif turn.revision == first.revision and (turn.text, turn.role) != (first.text, first.role):
+            cause = f"the turn id {shown(turn.turn_id)} has other text on line {first_row.line}"
+            if "turn_id" in row.fields:
+                raise refusal(row.line, f"{cause}; give each turn its own id, or remove the ids")
+    return [turn for _, turn in kept.values()]
+
+
+def _session_id(name: str, what: str) -> str:
+    if not name.strip() or len(name) > MAX_ID_CHARS or not name.isprintable():
+        raise Invalid(f"{what} {shown(name)} must be 1 to {MAX_ID_CHARS} printable characters")
+    return name
+
+
+def _speaker(row: Row) -> str | None:
+    name = name_in(row, "speaker") or name_in(row, "role")
+    return name and plain(name)
+
+
+def _check_one_user(said: _Said) -> None:
+    """Several people with no names to tell them apart would become one person's memory."""
+    first = None
+    for row, turn in said:
+        user = name_in(row, "user_id") if turn.role == "user" and not turn.speaker else None
+        first = first or user
+        if user and user != first:
+            cause = f"the user {shown(user)} follows the user {shown(first)}"
+            raise refusal(row.line, f"{cause}; split the file, and import each user's part")
+
+
+def _check_assistants(said: _Said, assistants: Sequence[str]) -> None:
+    speakers = {_speaker(row) for row, _ in said}
+    for name in assistants:
+        if plain(name) not in speakers:
+            names = ", ".join(sorted({turn.speaker for _, turn in said if turn.speaker}))
+            found = f"its speakers are {shown(names)}" if names else "it names no speakers"
+            raise Invalid(f"--assistant {shown(name)} does not speak in it; {found}")

@@ -1,0 +1,143 @@
+"""Text in which each turn starts a line as "Name: words"."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from earmark.transcripts.rows import ROLES, UNSPOKEN, Row, plain, refusal, shown
+from earmark.transcripts.times import STAMP, is_day, is_stamp
+
+_WORD = r"[^\W\d_][\w.'’@-]{0,40}+"
+_LABEL = re.compile(
+    rf"(?:[\[(](?P<bracketed>[^\[\]()]{{4,60}})[\])][\s:|–—-]*|(?P<bare>{STAMP})[\s,:|–—-]+)?"
+    rf"\*{{0,2}}(?P<name>{_WORD}(?:\s{_WORD}){{0,3}}(?: #?\d{{1,2}})?|\+\d[\d ()-]{{5,20}}\d)\*{{0,2}}"
+    r"(?:\s*[\[(](?P<remark>[^\[\]()]{1,60})[\])])?\*{0,2}\s*[:：](?![/\\])(?:\*\*(?=\s|$))?"
+    r"(?P<words>.*)"
+)
+_DECORATION = " \t#*=_-–—[]()"
+# Words that are often followed by a colon inside what someone says, or in a file's heading.
+_NOT_NAMES = re.compile(
+    r"(note|nb|pp?s|fyi|btw|tip|warning|reminder|example|update|edit|todo|summary|subject|re|title"
+    r"|topic|date|time|duration|participants|attendees|location|address|phone|email|ingredients"
+    r"|pros|cons|steps?|option|day|first|second|third|finally|also|important|total|source|page"
+    r"|(export|generat|creat|record|print)ed.*|.*(transcript|report|export)|(call|session)(id)?)\d*"
+)
+_MAX_TITLE_LINES = 10  # Past that, a file is prose that happens to hold a colon.
+
+
+@dataclass(frozen=True)
+class _Label:
+    name: str
+    stamp: str | None
+    remark: str | None
+    words: str
+
+
+def looks_like(lines: Sequence[str]) -> bool:
+    return bool(_openings(_dedented(lines), ()))
+
+
+def read(lines: Sequence[str], assistants: Collection[str]) -> list[Row]:
+    lines = _dedented(lines)
+    openings = _openings(lines, {plain(name) for name in assistants})
+    starts = list(openings)
+    title = [n for n, line in enumerate(lines[: starts[0] if starts else None]) if line.strip()]
+    if not starts or len(title) > _MAX_TITLE_LINES:
+        cause = f"{shown(lines[title[0]])} names no speaker"
+        fix = 'start each turn with "Name: ", or give a table a header such as speaker,text'
+        raise refusal(title[0] + 1, f"{cause}; {fix}")
+    day = next(filter(None, (_day(lines[n]) for n in reversed(title))), None)
+    rows = [Row(n + 1, {}) for n in title if not _day(lines[n])]
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+        label, said, next_day = openings[start], [], day
+        for n in range(start + 1, end):
+            # Straight under a turn, a date is something that was said.
+            set_apart = not lines[n - 1].strip() or lines[n].startswith(("--", "==", "#"))
+            if set_apart and (heading := _day(lines[n])):
+                next_day = heading
+            else:
+                said.append(lines[n].strip())
+        rows.append(_row(start + 1, label, "\n".join([label.words, *said]), day))
+        day = next_day
+    return rows
+
+
+def _row(line: int, label: _Label, text: str, day: str | None) -> Row:
+    is_role = plain(label.remark or "") in ROLES
+    fields = {"speaker": label.name, "text": text, "at": label.stamp, "heading": day}
+    fields["role"] = label.remark if is_role else None
+    extras = {"remark": label.remark} if label.remark and not is_role else {}
+    return Row(line, {name: value for name, value in fields.items() if value}, extras)
+
+
+def _dedented(lines: Sequence[str]) -> list[str]:
+    indents = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip()]
+    margin = len(commonprefix(indents))
+    return [line[margin:] for line in lines]
+
+
+def _openings(lines: Sequence[str], assistants: Collection[str]) -> dict[int, _Label]:
+    """The lines that start a turn, by index. Any other line continues the turn above it."""
+    labels = dict(_labels(lines))
+    counts = Counter(plain(label.name) for label in labels.values())
+    by_roles = {"user", "assistant"} <= {ROLES.get(name) for name in counts}
+
+    def speaks(label: _Label) -> bool:
+        name, words = plain(label.name), label.name.split()
+        if label.stamp or name in ROLES or name in UNSPOKEN or name in assistants:
+            return True
+        if _NOT_NAMES.fullmatch(name):
+            return False
+        if counts[name] > 1 and len(words) <= 2:
+            return True
+        # "Ana de Souza" and "ana" are names. "Here is the list" is not.
+        is_name = len(words) == 1 or not (words[0][0].islower() or words[-1][0].islower())
+        return is_name and (counts[name] > 1 or not by_roles)
+
+    speakers = {plain(label.name) for label in labels.values() if speaks(label)}
+    return {n: label for n, label in labels.items() if plain(label.name) in speakers}
+
+
+def _labels(lines: Sequence[str]) -> Iterator[tuple[int, _Label]]:
+    """The lines that have the shape of a turn's first line."""
+    found = {n: label for n, line in enumerate(lines) if (label := _label(line.strip()))}
+    at_margin = {plain(label.name) for n, label in found.items() if not lines[n][0].isspace()}
+    fenced = False
+    for n, line in enumerate(lines):
+        label = found.get(n)
+        # Indenting marks a continuation, but one stray space does not.
+        indented = line.startswith(("  ", "\t"))
+        if label and not (indented and at_margin) and not (fenced and _closes(lines, n)):
+            yield n, label
+            fenced = label.words.startswith("```") and label.words.count("```") == 1
+        elif line.lstrip().startswith("```") and line.count("```") == 1:
+            fenced = not fenced
+
+
+def _closes(lines: Sequence[str], start: int) -> bool:
+    """Whether the next code fence ends a block. One that is never closed must not hide turns."""
+    fences = (lines[n].strip() for n in range(start, len(lines)) if "```" in lines[n])
+    return next(fences, None) == "```"
+
+
+def _label(line: str) -> _Label | None:
+    # WhatsApp sets direction marks around its times.
+    found = _LABEL.fullmatch(line.lstrip("\u200e\u200f"))
+    if not found:
+        return None
+    stamp, remark = found["bracketed"] or found["bare"], found["remark"]
+    if stamp and not is_stamp(stamp):
+        return None
+    if not stamp and remark and is_stamp(remark):
+        stamp, remark = remark, None
+    if found["name"][-1].isdigit() and found["words"][:1].isdigit():
+        return None  # "Lunch at 12:30"
+    return _Label(" ".join(found["name"].split()), stamp, remark, found["words"].strip())
+
+
+def _day(line: str) -> str | None:
+    """The date that a heading such as "--- 2 March 2026 ---" or "Date: 2026-03-02" gives."""
+    text = re.sub(r"(?i)^date\W*:\W*", "", line.strip(_DECORATION))
+    return text if is_day(text) else None

@@ -1,0 +1,86 @@
+"""The row that every format is read into, and the names that files give to fields and roles."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from earmark.errors import Invalid
+from earmark.models import Role
+
+# Best first: when a file has two names for one field, the other is kept as metadata.
+_NAMES = {
+    "text": "text content message utterance messagetext messagecontent messagebody body transcript"
+    " transcription words said msg speech dialogue sentence parts value",
+    "role": "role speakerrole senderrole authorrole messagerole sendertype speakertype",
+    "speaker": "speaker speakername name sender sendername author from who participant person"
+    " username speakerlabel speakerid user",
+    "at": "at timestamp datetime dateandtime createdat createtime created sentat sent when time"
+    " timeofday starttime startedat ts epoch unixtime",
+    "date": "date day",
+    "session_id": "sessionid session conversationid conversation callid chatid threadid thread"
+    " dialogueid dialogid",
+    # A bare `id` is most often a row number, which the next file uses again.
+    "turn_id": "turnid messageid utteranceid msgid",
+    "user_id": "userid",
+    "timezone": "timezone tz",
+    "language": "language lang",
+    "audio_ref": "audioref",
+    "revision": "revision",
+    "delivery": "delivery",
+    "metadata": "metadata",
+}
+_ROLE_WORDS: dict[Role, str] = {
+    "user": "user human customer caller client me",
+    "assistant": "assistant agent ai bot chatbot model gpt chatgpt aiassistant virtualassistant",
+    "record": "record",
+}
+ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
+UNSPOKEN = frozenset({"system", "developer", "tool", "function"})
+_FIELDS = {name: names.split() for name, names in _NAMES.items()}
+_MAX_SHOWN_CHARS = 60
+
+
+@dataclass(frozen=True)
+class Row:
+    """One entry of a file, not yet checked. Rows of one `group` are one conversation."""
+
+    line: int
+    fields: Mapping[str, JsonValue]
+    extras: Mapping[str, JsonValue] = field(default_factory=dict)
+    group: int = 0
+
+
+def plain(name: str) -> str:
+    """A name without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def recognise(names: Iterable[str]) -> dict[str, str]:
+    """For each field, the one of these column names or keys that holds it."""
+    # A remark in brackets, as in "Time (local)", is no part of the name.
+    written = {plain(re.sub(r"(?<=\w)\s*[(\[].*", "", name)): name for name in names}
+    return {
+        meaning: written[best]
+        for meaning, known in _FIELDS.items()
+        if (best := next((name for name in known if name in written), None))
+    }
+
+
+def row_of(line: int, values: Mapping[str, JsonValue], names: Mapping[str, str]) -> Row:
+    """Sort values into the fields that `recognise` found, and the rest."""
+    filled = {name: value for name, value in values.items() if value not in (None, "")}
+    fields = {meaning: filled.pop(name) for meaning, name in names.items() if name in filled}
+    return Row(line, fields, filled)
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it: short, on one line, and with no control characters."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return repr(text if len(text) <= _MAX_SHOWN_CHARS else text[:_MAX_SHOWN_CHARS] + "…")
+
+
+def refusal(line: int, cause: str) -> Invalid:
+    return Invalid(f"line {line}: {cause}")

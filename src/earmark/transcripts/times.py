@@ -1,0 +1,169 @@
+"""Dates and times, however they are spelled."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+
+from dateutil import parser
+
+from earmark.transcripts.options import DateOrder, ReadOptions
+from earmark.transcripts.rows import Row, refusal, shown
+
+# Abbreviations with one common meaning. CST, IST and BST have several.
+_ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+_ENDING = rf"\d|(?i:[ap]\.?m\.?)|{'|'.join(_ZONES)}|CST|IST|BST"
+STAMP = (
+    rf"(?:[\d\s:/.,+TZ-]|(?i:{_MONTH}+|{_WEEKDAY}+|[ap]\.?m|st|nd|rd|th|at|of)|UTC|GMT){{3,50}}"
+    rf"(?:{_ENDING})"
+)
+_NUMERIC_DATE = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:/])")
+_COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")  # 20260302, or 20260302180400
+_NUMBER = re.compile(r"\d+([.,]\d+)?")
+_NO_VALUE = frozenset({"", "-", "--", "n/a", "na", "#n/a", "null", "none", "nan", "nat", "\\n"})
+_DAY_S = 86_400
+_EXCEL_EPOCH = datetime.fromisoformat("1899-12-30")
+# Both span about 1973 to 2100, so that a count of seconds into a call is not taken for a date.
+_EXCEL_DAYS = (26_000, 73_000)
+_EPOCH_SECONDS = (1e8, 4.1e9)
+# What a text leaves out is filled from each of these in turn, and so shows as a difference.
+_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+_SPELL_IT = "write it like 2026-03-02 18:04"
+
+
+def is_stamp(text: str) -> bool:
+    """Whether the text is meant as a date or a time, even if a wrong one."""
+    return bool(
+        re.search(rf"(?i)\d:\d\d|\d[/.-]\d+[/.-]\d|\d{{9}}|\d.*\b{_MONTH}|\b{_MONTH}.*\d", text)
+    )
+
+
+def is_day(text: str) -> bool:
+    """Whether the text is a date with its year, and nothing else but perhaps a time."""
+    has_year = re.search(rf"(?i)\d[/.-]\d+[/.-]\d|\b{_MONTH}\b.*\d{{4}}", text)
+    return bool(has_year and re.fullmatch(STAMP, text))
+
+
+class Calendar:
+    """Reads one file's times in its order. Day-first or month-first is decided once for all."""
+
+    def __init__(self, rows: Iterable[Row], options: ReadOptions) -> None:
+        self._order = options.date_order or _settled_order(rows)
+        self._day = options.date
+        self._last: dict[date, datetime] = {}
+
+    def moment(self, row: Row) -> datetime | None:
+        """When the row was said. It is naive unless the file gives an offset."""
+        written, its_date = _written(row, "at"), _written(row, "date")
+        if its_date and re.fullmatch(r"0[.,]\d{3,}", written):  # A spreadsheet's share of a day.
+            written = str(timedelta(seconds=round(float(written.replace(",", ".")) * _DAY_S)))
+        at = self._parse(written, row.line)
+        if isinstance(at, datetime):
+            return at
+        day = self._parse(its_date or _written(row, "heading"), row.line)
+        if isinstance(day, time):
+            at, day = day, None
+        if day is None and self._day:
+            day = datetime.combine(self._day, time.min)
+        if at is None:
+            return day
+        if day is None:
+            cause = f"{shown(written or its_date)} is a time with no date"
+            raise refusal(row.line, f"{cause}; add the date, or pass --date")
+        moment = datetime.combine(day, at, at.tzinfo or day.tzinfo)
+        if written and its_date:
+            return moment
+        # Under one date, a clock that falls back by half a day has passed midnight.
+        last = self._last.get(day.date())
+        while last and last - moment.replace(tzinfo=None) > timedelta(hours=12):
+            moment += timedelta(days=1)
+        self._last[day.date()] = moment.replace(tzinfo=None)
+        return moment
+
+    def _parse(self, text: str, line: int) -> datetime | time | None:
+        if not text:
+            return None
+        if _NUMBER.fullmatch(text) and not _COMPACT.fullmatch(text):
+            return _from_number(text, line)
+        spelled = _NUMERIC_DATE.sub(lambda found: self._iso(found, line), text, count=1)
+        # dateutil reads GMT+2 the POSIX way, as two hours behind.
+        spelled = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$", "", spelled)
+        spelled = re.sub(r"(?<= )(\d\d?)[.h](\d\d)(?=$| ?[AaPp])", r"\1:\2", spelled)
+        try:
+            one, other = (parser.parse(spelled, default=d, tzinfos=_zone) for d in _DEFAULTS)
+            one.utcoffset()  # An offset of a day or more fails only when it is used.
+        except _UnknownZone as error:
+            fix = "write an offset such as -06:00, or remove it and pass --timezone"
+            raise refusal(line, f"the zone {error} in {shown(text)} is unclear; {fix}") from None
+        except (ValueError, ArithmeticError):
+            raise refusal(line, f"{shown(text)} is not a date; {_SPELL_IT}") from None
+        if one == other:
+            return one
+        if re.fullmatch(r"(?i)\d\d?(:\d|h| ?[ap]\.?m)[^/]*", spelled) and all(
+            found.date() == default.date()
+            for found, default in zip((one, other), _DEFAULTS, strict=True)
+        ):
+            return one.timetz()
+        raise refusal(line, f"{shown(text)} lacks its year, month or day; {_SPELL_IT}")
+
+    def _iso(self, found: re.Match[str], line: int) -> str:
+        first, second, third = int(found[1]), int(found[3]), int(found[4])
+        if self._order is None and first != second and max(first, second) <= 12:
+            cause = f"{shown(found[0])} could be day first or month first"
+            raise refusal(line, f"{cause}; pass --date-order dmy or --date-order mdy")
+        year, month, day = {
+            "dmy": (third, second, first),
+            "mdy": (third, first, second),
+            "ymd": (first, second, third),
+        }[self._order or "dmy"]
+        try:
+            return date(parser.parserinfo().convertyear(year), month, day).isoformat()
+        except ValueError:
+            cause = f"{shown(found[0])} is not a date in the order {self._order or 'dmy or mdy'}"
+            raise refusal(line, f"{cause}; correct it, or pass another --date-order") from None
+
+
+class _UnknownZone(Exception):
+    pass
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name and name not in _ZONES:
+        raise _UnknownZone(name)
+    return timezone(timedelta(hours=_ZONES[name])) if name else None
+
+
+def _written(row: Row, name: str) -> str:
+    # A spreadsheet's leading apostrophe keeps a cell as text.
+    text = " ".join(str(row.fields.get(name, "")).split()).removeprefix("'")
+    return "" if text.casefold() in _NO_VALUE else text
+
+
+def _settled_order(rows: Iterable[Row]) -> DateOrder | None:
+    seen: dict[DateOrder, tuple[int, str]] = {}
+    for row in rows:
+        written = " | ".join(_written(row, name) for name in ("at", "date", "heading"))
+        for found in _NUMERIC_DATE.finditer(written):
+            first, second = int(found[1]), int(found[3])
+            if min(first, second) <= 12 < max(first, second) <= 31:
+                seen.setdefault("dmy" if first > second else "mdy", (row.line, found[0]))
+        if len(seen) > 1:
+            (line, one), (_, other) = seen.values()
+            cause = f"{other!r} has day and month in another order than {one!r} on line {line}"
+            raise refusal(row.line, f"{cause}; write all dates in one order")
+    return next(iter(seen), None)
+
+
+def _from_number(text: str, line: int) -> datetime:
+    number = float(text.replace(",", "."))
+    if _EXCEL_DAYS[0] <= number < _EXCEL_DAYS[1]:
+        return _EXCEL_EPOCH + timedelta(seconds=round(number * _DAY_S))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if _EPOCH_SECONDS[0] <= number / per_second < _EPOCH_SECONDS[1]:
+            return datetime.fromtimestamp(number / per_second, UTC)
+    cause = f"{shown(text)} is neither Unix time nor a spreadsheet's date"
+    raise refusal(line, f"{cause}; {_SPELL_IT}, or rename the column to keep it as metadata")
