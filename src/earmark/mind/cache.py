@@ -1,9 +1,10 @@
 """The minds that are in memory, kept level with the store and under a cap."""
 
+import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from earmark.mind.mind import Mind
 from earmark.records import Owner
@@ -36,7 +37,8 @@ class MindCache:
                 if mind.broken:
                     continue  # It broke while this thread waited for it.
                 if mind.version < version:
-                    self._catch_up(owner, mind)
+                    with _collector_paused() if not mind.version else nullcontext():
+                        self._catch_up(owner, mind)
                 yield mind
                 return
 
@@ -83,3 +85,15 @@ class MindCache:
     def _drop(self, owner: Owner) -> None:
         self._minds.pop(owner, None)
         self._bytes -= self._sizes.pop(owner, 0)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A load makes many objects and no garbage. Collecting meanwhile would add a third to it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

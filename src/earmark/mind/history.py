@@ -1,14 +1,14 @@
 """A user's turns, in order, with the columns and indexes that recall reads."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
-from earmark.language.dates import find_period, has_time_words
 from earmark.language.embedder import Vectors
-from earmark.language.surface import form_of
+from earmark.language.outline import Outline
 from earmark.language.terms import terms, word_terms, words
 from earmark.mind.arrays import Column, Ids
 from earmark.mind.bm25 import TermIndex
@@ -26,13 +26,13 @@ _COLUMNS = {
     "alive": np.bool_,
     "at": np.float64,  # Seconds since the epoch.
     "day": np.int32,  # The local date's ordinal.
-    "about_from": np.int32,  # The days that its words point at, or 0.
+    "form": np.uint8,  # This and the next three are its outline.
+    "timed": np.bool_,
+    "about_from": np.int32,
     "about_until": np.int32,
-    "timed": np.bool_,  # Whether it has words of time.
-    "form": np.uint8,
     "wording": np.int64,  # Equal when one voice said the same words about the same days.
-    "session": np.intp,
     "voice": np.intp,
+    "session": np.intp,
     "before": np.intp,  # Its neighbours in its session.
     "after": np.intp,
     "position": np.int32,  # How many turns of its session precede it.
@@ -100,14 +100,16 @@ class History:
         means = self._voice_sums.values / (self._voice_sizes.values[:, None] + prior)
         return means.astype(np.float32, copy=False)
 
-    def add(self, turns: Sequence[StoredTurn], vectors: Vectors) -> None:
+    def add(
+        self, turns: Sequence[StoredTurn], outlines: Sequence[Outline], vectors: Vectors
+    ) -> None:
         if not turns:
             return
         rows = np.arange(self.size, self.size + len(turns))
         spoken = [words(turn.text) for turn in turns]
-        self.terms.add([[term for word in said for term in word_terms(word)] for said in spoken])
+        self.terms.add([list(chain.from_iterable(map(word_terms, said))) for said in spoken])
         self.vectors.add(vectors)
-        described = [self._describe(turn, said) for turn, said in zip(turns, spoken, strict=True)]
+        described = map(self._describe, turns, outlines, spoken)
         for column, values in zip(
             self._columns.values(), zip(*described, strict=True), strict=True
         ):
@@ -116,13 +118,14 @@ class History:
         for row, turn in zip(rows.tolist(), turns, strict=True):
             self._turns[row], self._rows[turn.pk] = turn, row
             self.characters += len(turn.text)
-            insort(self.sessions.setdefault(turn.session_id, []), row, key=self.order)
+            self.sessions.setdefault(turn.session_id, []).append(row)
             touched.add(turn.session_id)
             if turn.style:
                 self.styled.add(row)
             for label in delivery_labels(turn.delivery):
                 self.delivered[label].add(row)
         for session_id in touched:
+            self.sessions[session_id].sort(key=self.order)
             self._link(self.sessions[session_id])
         self._tally(rows, +1)
 
@@ -148,17 +151,13 @@ class History:
             column.values[row] = 0
         del self._turns[row], self._rows[turn.pk]
 
-    def _describe(self, turn: StoredTurn, spoken: list[str]) -> tuple[object, ...]:
+    def _describe(
+        self, turn: StoredTurn, outline: Outline, spoken: list[str]
+    ) -> tuple[object, ...]:
         """A turn's value in each of `_COLUMNS`. Its session and neighbours come from `_link`."""
-        day = turn.at.date()
-        timed = has_time_words(turn.text)
-        period = find_period(turn.text, day) if timed else None
-        about = (period.start.toordinal(), period.end.toordinal()) if period else (0, 0)
-        form = form_of(turn.text, spoken)
         voice = self._voice((turn.role, turn.speaker))
-        wording = hash((voice, about, *(spoken or [turn.text])))
-        when = turn.at.timestamp(), day.toordinal(), *about, timed
-        return True, *when, form, wording, 0, voice, 0, 0, 0
+        wording = hash((voice, outline.about_from, *(spoken or [turn.text])))
+        return True, turn.at.timestamp(), turn.at.toordinal(), *outline, wording, voice, 0, 0, 0, 0
 
     def _voice(self, voice: Voice) -> int:
         if voice not in self.voices:

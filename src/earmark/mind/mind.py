@@ -46,7 +46,8 @@ class Mind:
         """Bring every turn in the delta, and all that was drawn from it, up to date."""
         self._retract(delta)
         new = [i for i, turn in enumerate(delta.turns) if self.history.row_of(turn.pk) is None]
-        self.history.add([delta.turns[index] for index in new], delta.turn_vectors[new])
+        turns, outlines = [delta.turns[i] for i in new], [delta.outlines[i] for i in new]
+        self.history.add(turns, outlines, delta.turn_vectors[new])
         self.left.make_room()
         self._add_mentions(delta)
         self._add_claims(delta)

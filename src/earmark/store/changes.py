@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, select, union
 
 from earmark.language.embedder import Vectors
+from earmark.language.outline import Outline, outline_of
 from earmark.records import EntityKind, Owner, Relation, StoredClaim, StoredTurn
 from earmark.store.codec import SELECT_TURNS, decode_claim, decode_turn, decode_vectors
 from earmark.store.schema import (
@@ -43,6 +44,7 @@ class Delta:
     changed: set[int] = field(default_factory=set)
     """The turns that a mind may already hold. Those that are missing from `turns` are gone."""
     turns: list[StoredTurn] = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
     turn_vectors: Vectors = field(default_factory=_no_vectors)
     claims: list[StoredClaim] = field(default_factory=list)
     claim_vectors: Vectors = field(default_factory=_no_vectors)
@@ -77,6 +79,10 @@ def since(connection: Connection, owner: Owner, version: int) -> Delta:
 def _read_turns(connection: Connection, scope: ColumnElement[bool], delta: Delta) -> None:
     rows = connection.execute(SELECT_TURNS.where(scope).order_by(turns.c.pk)).all()
     delta.turns = [decode_turn(row) for row in rows]
+    delta.outlines = [
+        outline_of(turn.text, turn.at.date(), row[-2])
+        for turn, row in zip(delta.turns, rows, strict=True)
+    ]
     delta.turn_vectors = decode_vectors([row[-1] for row in rows])
 
 

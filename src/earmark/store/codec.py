@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from earmark.language.embedder import Vectors
+from earmark.language.outline import outline_of
 from earmark.models import Delivery
 from earmark.records import Claim, StoredTurn, StyleRequest
 from earmark.store.schema import sessions, turns
@@ -28,9 +29,10 @@ SELECT_TURNS = select(
     *(turns.c[name] for name in _TURN_COLUMNS.split()),
     turns.c.audio_ref,
     turns.c.metadata,
+    turns.c.outline,
     turns.c.vector,
 ).join_from(turns, sessions)
-"""The rows that `decode_turn` reads. The vector comes last."""
+"""The rows that `decode_turn` reads. The outline and the vector come last."""
 
 
 def encode_vector(vector: Vectors) -> bytes:
@@ -70,12 +72,13 @@ def encode_turn(turn: StoredTurn) -> dict[str, Any]:
         "language": turn.language,
         "audio_ref": turn.audio_ref,
         "metadata": json.dumps(turn.metadata, ensure_ascii=False) if turn.metadata else None,
+        "outline": outline_of(turn.text, turn.at.date()).encode(),
     }
 
 
 def decode_turn(row: Sequence[Any]) -> StoredTurn:
     pk, item_id, session_id, turn_id, role, speaker, text, at, tokens, stamp, *rest = row
-    revision, delivery, style, language, audio_ref, metadata, _vector = rest
+    revision, delivery, style, language, audio_ref, metadata, _outline, _vector = rest
     return StoredTurn(
         pk=pk,
         id=item_id,

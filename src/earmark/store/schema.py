@@ -83,6 +83,7 @@ turns = _table(
     Column("language", Text),
     Column("audio_ref", Text),
     Column("metadata", Text),
+    Column("outline", Text),  # Only a cache: see `language/outline.py`.
     Column("vector", LargeBinary, nullable=False),
     UniqueConstraint("session_pk", "turn_id"),
 )

@@ -128,6 +128,7 @@ def upgrade() -> None:
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("audio_ref", sa.Text(), nullable=True),
         sa.Column("metadata", sa.Text(), nullable=True),
+        sa.Column("outline", sa.Text(), nullable=True),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["session_pk"], ["sessions.pk"], name=op.f("fk_turns_session_pk"), ondelete="CASCADE"
