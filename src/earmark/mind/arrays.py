@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 Ids: TypeAlias = NDArray[np.intp]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
+_SORTED_WHOLE = 512  # Fewer scores than this are sorted faster than partitioned.
 NO_IDS: Ids = np.empty(0, dtype=np.intp)
 
 
@@ -33,6 +34,11 @@ class Column:
 def top(scores: Floats, count: int) -> Ids:
     """The positions of the highest scores above zero, best first."""
     found = (scores > 0).nonzero()[0]
-    if len(found) > count:
-        found = found[scores[found].argpartition(-count)[-count:]]
-    return found[(-scores[found]).argsort(kind="stable")]
+    if len(found) > max(count, _SORTED_WHOLE):
+        found = found.take(scores.take(found).argpartition(-count)[-count:])
+    return found.take(scores.take(found).argsort()[: -count - 1 : -1])
+
+
+def distinct(ids: Ids) -> Ids:
+    """Like `np.unique`, which costs several times as much for a few hundred."""
+    return np.array(sorted(set(ids.tolist())), dtype=np.intp)

@@ -79,6 +79,7 @@ class LeftGraph:
         self._aliases: dict[str, Counter[str]] = {}
         # For each turn: how many entities it was the first to mention, and how many it names.
         self._counts = Column(np.int16, 2)
+        self._centres: Vectors | None = None
         self._schema_sums = Column(np.float32, dimensions)
         self._schema_sums.extend(np.zeros((len(self.schemas), dimensions)))
 
@@ -121,7 +122,9 @@ class LeftGraph:
         return self._by_key.get(meant.pop(), entity) if len(meant) == 1 else entity
 
     def schema_centres(self) -> Vectors:
-        return normalised(self._schema_sums.values)
+        if self._centres is None:
+            self._centres = normalised(self._schema_sums.values)
+        return self._centres
 
     def in_schemas(self, schemas: Sequence[int]) -> Ids:
         wanted = np.zeros(len(self.schemas) + 1, dtype=np.bool_)  # The last is for -1.
@@ -135,6 +138,8 @@ class LeftGraph:
         """
         if entity.strongest is None:
             links = [(other, link["turns"]) for other, link in self.graph.adj[entity].items()]
+            strong = [link for link in links if len(link[1]) >= STRONG]
+            links = strong if len(strong) >= _KEPT_LINKS else links
             links.sort(key=lambda link: (len(link[1]) < STRONG, -self.log_strength(link[1], 0)))
             entity.strongest = tuple((other, len(rows)) for other, rows in links[:_KEPT_LINKS])
         return entity.strongest
@@ -235,6 +240,7 @@ class LeftGraph:
 
     def _place(self, rows: Ids, schemas: Ids) -> None:
         """Put entities in schemas, or with -1 in none."""
+        self._centres = None
         moved = self.schema_of.values[rows] != schemas
         rows, before, after = rows[moved], self.schema_of.values[rows[moved]], schemas[moved]
         self.schema_of.values[rows] = after

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
-from earmark.mind.arrays import Ids
+from earmark.mind.arrays import NO_IDS, Ids
 from earmark.mind.ledger import Entry
 
 
@@ -26,17 +26,17 @@ class RightGraph:
 
     def __init__(self) -> None:
         self.graph: nx.DiGraph[Speaker | Entry | Target] = nx.DiGraph()
-        self._rows: dict[tuple[str | None, str], Ids] = {}
+        self._traits: dict[str | None, Ids] = {}
 
-    def rows(self, speaker: str | None, kind: str) -> Ids:
-        """The ledger's rows for one speaker's traits or affects."""
-        if Speaker(speaker) not in self.graph:
-            return np.empty(0, dtype=np.intp)
-        if (speaker, kind) not in self._rows:
+    def traits(self, speaker: str | None) -> Ids:
+        """The ledger's rows for one speaker's traits."""
+        if speaker not in self._traits:
+            if Speaker(speaker) not in self.graph:
+                return NO_IDS
             held = self.graph.successors(Speaker(speaker))
-            rows = [e.row for e in held if isinstance(e, Entry) and e.claim.kind == kind]
-            self._rows[speaker, kind] = np.array(rows, dtype=np.intp)
-        return self._rows[speaker, kind]
+            rows = [e.row for e in held if isinstance(e, Entry) and e.claim.kind == "trait"]
+            self._traits[speaker] = np.array(rows, dtype=np.intp)
+        return self._traits[speaker]
 
     def affects_about(self, key: str) -> list[Entry]:
         if Target(key) not in self.graph:
@@ -50,7 +50,7 @@ class RightGraph:
         self.graph.add_edge(Speaker(entry.turn.speaker), entry)
         if entry.claim.target is not None:
             self.graph.add_edge(entry, Target(entry.claim.target))
-        self._rows.pop((entry.turn.speaker, entry.claim.kind), None)
+        self._traits.pop(entry.turn.speaker, None)
 
     def remove(self, entry: Entry) -> None:
         if entry not in self.graph:
@@ -58,4 +58,4 @@ class RightGraph:
         ends = list(nx.all_neighbors(self.graph, entry))
         self.graph.remove_node(entry)
         self.graph.remove_nodes_from([end for end in ends if not self.graph.degree(end)])
-        self._rows.clear()
+        self._traits.pop(entry.turn.speaker, None)

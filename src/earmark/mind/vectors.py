@@ -4,11 +4,11 @@ import faiss
 import numpy as np
 
 from earmark.language.embedder import Vectors
-from earmark.mind.arrays import NO_IDS, Column, Floats, Ids
+from earmark.mind.arrays import Column, Floats, Ids
 
 _LEVELS = 127
 # How many sign-bit neighbours are rescored for each one wanted.
-_OVERSAMPLE = 3
+_OVERSAMPLE = 2
 
 
 class VectorIndex:
@@ -24,6 +24,7 @@ class VectorIndex:
         self._codes = Column(np.uint8, dimensions)
         self._scales = Column(np.float32)
         self._signs = Column(np.uint8, (dimensions + 7) // 8)
+        self._removed = False
 
     def __len__(self) -> int:
         return len(self._scales.values)
@@ -38,6 +39,7 @@ class VectorIndex:
         self._signs.extend(np.packbits(vectors > 0, axis=1))
 
     def remove(self, row: int) -> None:
+        self._removed = True
         for column in (self._codes, self._scales, self._signs):
             column.values[row] = 0
 
@@ -47,12 +49,7 @@ class VectorIndex:
 
     def cosines(self, query: Vectors, rows: Ids) -> Floats:
         """The cosine of the query with each of `rows`. Its cost does not grow with the index."""
-        scores = np.empty(len(rows), dtype=np.float32)
-        if len(rows):
-            decoded, query = self._decode(rows), np.ascontiguousarray(query, dtype=np.float32)
-            pointers = map(faiss.swig_ptr, (scores, query, decoded))
-            faiss.fvec_inner_products_ny(*pointers, len(query), len(rows))
-        scores *= self._scales.values[rows]
+        scores: Floats = self._decode(rows).dot(query) * self._scales.values.take(rows)
         return scores
 
     def nearest(self, query: Vectors, count: int, among: Ids | None = None) -> tuple[Ids, Floats]:
@@ -60,20 +57,27 @@ class VectorIndex:
 
         The scan reads 48 bytes a row for MiniLM, a thirty-second of an exact one.
         """
-        rows = np.arange(len(self)) if among is None else among
-        if len(rows) > count * _OVERSAMPLE:
-            signs = self._signs.values if among is None else self._signs.values.take(among, axis=0)
-            bits = np.packbits(query > 0)[None]
+        signs = self._signs.values if among is None else self._signs.values.take(among, axis=0)
+        if len(signs) > count * _OVERSAMPLE:
             _use_one_thread()
-            rows = rows[faiss.knn_hamming(bits, signs, count * _OVERSAMPLE)[1][0]]
-        rows = rows[self._scales.values[rows] > 0] if len(rows) else NO_IDS
+            found = faiss.knn_hamming(np.packbits(query > 0)[None], signs, count * _OVERSAMPLE)[1][
+                0
+            ]
+        else:
+            found = np.arange(len(signs))
+        rows = found if among is None else among.take(found)
+        if self._removed:
+            rows = rows[self._scales.values[rows] > 0]
         scores = self.cosines(query, rows)
-        best = (-scores).argsort(kind="stable")[:count]
-        return rows[best], scores[best]
+        best = scores.argsort()[: -count - 1 : -1]
+        return rows.take(best), scores.take(best)
 
     def _decode(self, rows: Ids) -> Vectors:
-        _use_one_thread()
-        decoded: Vectors = self._quantizer.decode(self._codes.values.take(rows, axis=0))
+        codes = self._codes.values.take(rows, axis=0)
+        decoded = np.empty(codes.shape, dtype=np.float32)
+        if len(rows):
+            _use_one_thread()
+            self._quantizer.decode_c(faiss.swig_ptr(codes), faiss.swig_ptr(decoded), len(rows))
         return decoded
 
 

@@ -73,9 +73,7 @@ def _memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
 def _main_traits(mind: Mind, ask: Ask) -> list[Found]:
     """Constraints, then what was said most often, then the newest."""
     ledger = mind.ledger
-    rows = [
-        row for who in speakers_for(mind, ask) for row in mind.right.rows(who, "trait").tolist()
-    ]
+    rows = [row for who in speakers_for(mind, ask) for row in mind.right.traits(who).tolist()]
     traits = sorted(
         (ledger[row] for row in rows),
         key=lambda e: (e.claim.constraint, len(ledger.statement(e).entries), e.order),

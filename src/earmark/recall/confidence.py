@@ -3,40 +3,50 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
-from earmark.language.embedder import Vectors
+from earmark.mind.arrays import Floats, Ids
 from earmark.mind.mind import Mind
+from earmark.recall.features import Features
 from earmark.recall.match import Hits
-from earmark.recall.search import Ranking
 
 LOW = 0.3
 """Under this, the context warns the agent not to invent an answer."""
+FOUND_BY_SOUND = {"cosine": 0.5, "coverage": 1.0, "window_coverage": 1.0, "known_terms": 1.0}
+"""A turn that sounded as the query asks needs no word in common with it, and counts as a match."""
+
+# The features that mean the same for any size of memory, taken from this many of the best turns.
+_ABSOLUTE = ("cosine", "claim", "coverage", "window_coverage", "said_then")
 _BEST = 3
-_HEARD = 0.5
-"""A turn found by how it sounded answers as one with this cosine and every term would."""
+_MAX_GAP = 4.0
 
 
-def signals(mind: Mind, hits: Hits, vector: Vectors, ranking: Ranking) -> dict[str, float]:
-    """How well the best turns answer, on scales that mean the same for any size of memory."""
-    history, query, matched = mind.history, hits.query, hits.terms
-    best = ranking.rows[:_BEST]
-    before = history.column("before")[best]
-    cosines = history.vectors.cosines(vector, np.concatenate([best, before]))
-    own = matched.present[best]
-    coverage, exchange_coverage = matched.share(np.array([own, own | matched.present[before]]))
-    known = [term in history.terms for term in query.own_terms]
-    if hits.sounded.intersection(best.tolist()):
-        cosines[:], coverage[:], exchange_coverage[:], known = _HEARD, 1, 1, [True]
+def signals(
+    mind: Mind,
+    hits: Hits,
+    known: Features,
+    scores: Floats,
+    order: Ids,
+    weights: Mapping[str, float],
+) -> dict[str, float]:
+    """How well the best turns answer, given the pool's features, scores and order."""
+    best = order[:_BEST].tolist()
+    own = hits.query.own_terms
     return {
         "bias": 1.0,
-        "meaning": float(cosines[: len(best)].max()),
-        "meaning_of_exchange": float(cosines.max()),
-        "coverage": float(coverage.max()),
-        "coverage_of_exchange": float(exchange_coverage.max()),
-        "known_terms": sum(known) / max(len(known), 1),
-        "outmatched": ranking.outmatched,
+        **{name: max(map(known[name].item, best)) for name in _ABSOLUTE},
+        "known_terms": sum(term in mind.history.terms for term in own) / max(len(own), 1),
+        "outmatched": _outmatched(known, scores, weights) if hits.query.subjects else 0.0,
     }
+
+
+def _outmatched(known: Features, scores: Floats, weights: Mapping[str, float]) -> float:
+    """By how much another speaker's turn would beat the subject's, if speakers did not count.
+
+    Above zero, what the query asks about probably happened to someone else.
+    """
+    others = (known["by_subject"] + known["by_assistant"] + known["by_assistant_if_asked"]) == 0
+    blind = scores - sum(weights[name] * known[name] for name in ("by_subject", "by_main_subject"))
+    gap = blind.max(where=others, initial=0) - blind.max(where=~others, initial=0)
+    return min(max(float(gap), 0.0), _MAX_GAP)
 
 
 def confidence(known: Mapping[str, float], weights: Mapping[str, float]) -> float:

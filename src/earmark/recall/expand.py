@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earmark.language.embedder import Vectors
-from earmark.mind.arrays import Floats, Ids, top
+from earmark.mind.arrays import NO_IDS, Floats, Ids, distinct, top
 from earmark.mind.left import STRONG, Entity
 from earmark.mind.mind import Mind
 from earmark.recall.match import Hits
@@ -43,8 +43,8 @@ class Pool:
     by_schema: Floats
     by_hop: Floats
     by_claim: Floats
-    entities: dict[Entity, float]
-    """The entities that the query calls up, by its words or by its meaning."""
+    claims: dict[int, float]
+    """The ledger's rows that are nearest to the query, with their cosines."""
 
 
 def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) -> Pool:
@@ -73,7 +73,8 @@ def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) 
     leading = leading[:_WITH_NEIGHBOURS]
     if strategy.right_graph:
         felt = [entry for e in hits.named for entry in mind.right.affects_about(e.key)]
-        routes.append(mind.ledger.turn_rows.values[[entry.row for entry in felt[-_BY_FEELING:]]])
+        if felt:
+            routes.append(mind.ledger.turn_rows.values[[e.row for e in felt[-_BY_FEELING:]]])
     if strategy.safety_net:
         # For what the graphs miss: a word that is no entity, or a turn not yet learned from.
         by_terms = best(hits.terms.scores, _BY_TERMS)
@@ -83,10 +84,10 @@ def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) 
         leading = np.concatenate([by_terms[:_WITH_NEIGHBOURS], by_vector[: _WITH_NEIGHBOURS // 2]])
     after = history.column("after")
     routes += [history.column("before")[leading], after[leading], after[after[leading]]]
-    rows = np.unique(np.concatenate(routes))
+    rows = distinct(np.concatenate(routes))
     rows = rows[allowed[rows]]
-    called_up = similar | dict.fromkeys(hits.named, 1.0)
-    return Pool(rows, by_schema[rows], by_hop[rows], by_claim[rows], called_up)
+    nearest = dict(zip(claims.tolist(), cosines.tolist(), strict=True))
+    return Pool(rows, by_schema[rows], by_hop[rows], by_claim[rows], nearest)
 
 
 def _similar_entities(mind: Mind, hits: Hits, vector: Vectors) -> dict[Entity, float]:
@@ -123,12 +124,14 @@ def _spread(mind: Mind, entities: Mapping[Entity, float], combine: np.ufunc) -> 
 
 def _by_date(mind: Mind, hits: Hits, activation: Floats) -> Ids:
     """The turns said in, or about, the days that the query names."""
+    if not hits.query.periods:
+        return NO_IDS
     column = mind.history.column
     within = np.zeros(len(activation), dtype=np.bool_)
     for period in hits.query.periods:
         start, end = period.start.toordinal(), period.end.toordinal()
         within |= (column("day") >= start) & (column("day") <= end + DATE_SLACK_DAYS)
         within |= (column("about_from") <= end) & (column("about_until") >= start)
-    rows = within.nonzero()[0] if hits.query.periods else np.empty(0, dtype=np.intp)
+    rows = within.nonzero()[0]
     promise = activation[rows] + 0.1 * column("timed")[rows] + 0.01
     return rows[top(promise, _BY_DATE)]

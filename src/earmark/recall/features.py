@@ -13,7 +13,7 @@ from earmark.language.embedder import Vectors
 from earmark.language.surface import Form
 from earmark.mind.arrays import Ids
 from earmark.mind.bm25 import TermScores
-from earmark.mind.history import History
+from earmark.mind.history import NOBODY, History
 from earmark.mind.mind import Mind
 from earmark.recall.expand import DATE_SLACK_DAYS, Pool
 from earmark.recall.match import Hits
@@ -66,12 +66,15 @@ def _meaning(
 ) -> Features:
     rows = window[:2].ravel()
     manner = (history.voice_means(_VOICE_PRIOR) @ vector)[history.column("voice")[rows]]
-    cosines = (history.vectors.cosines(vector, rows) - manner) * history.column("alive")[rows]
-    own, previous = cosines.reshape(2, -1) / max(cosines[: window.shape[1]].std(), _MIN_SPREAD)
+    cosines = history.vectors.cosines(vector, rows)
+    centred = ((cosines - manner) * (rows != NOBODY)).reshape(2, -1)
+    deviations = centred[0] - centred[0].sum() / len(replies)
+    own, previous = centred / max((deviations.dot(deviations) / len(replies)) ** 0.5, _MIN_SPREAD)
     sessions = history.column("session")[window[0]]
     best_of_session = np.zeros(len(history.session_sizes()), dtype=own.dtype)
     np.maximum.at(best_of_session, sessions, own)
     return {
+        "cosine": cosines[: len(replies)],
         "meaning": own,
         "meaning_capped": np.minimum(own, _CLEAR_MEANING),
         "meaning_of_exchange": np.maximum(own, previous),

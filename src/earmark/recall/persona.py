@@ -9,6 +9,7 @@ from earmark.language.embedder import Vectors
 from earmark.mind.items import claim_item, is_past
 from earmark.mind.ledger import Entry, Statement
 from earmark.mind.mind import Mind
+from earmark.recall.expand import Pool
 from earmark.recall.match import Hits
 from earmark.recall.query import Ask
 from earmark.recall.select import Found
@@ -30,24 +31,29 @@ _MAX_SUPPORT = 2
 _FADED = 0.25
 
 
-def persona(mind: Mind, hits: Hits, vector: Vectors) -> list[Found]:
+def persona(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> list[Found]:
     query, ledger = hits.query, mind.ledger
     speakers = speakers_for(mind, query.ask, query.subjects)
     aliases = [other for entity in hits.named for other in mind.left.same_as(entity)]
     targets = {entity.key for entity in (*hits.named, *aliases)}
-    rows = [entry.row for key in targets for entry in mind.right.affects_about(key)[-_CANDIDATES:]]
-    for kind in ("trait", "affect"):
-        among = np.concatenate([mind.right.rows(speaker, kind) for speaker in speakers])
-        rows += ledger.vectors.nearest(vector, _CANDIDATES, among)[0].tolist()
-    cosines = ledger.vectors.cosines(vector, np.array(rows, dtype=np.intp))
+    traits = np.concatenate([mind.right.traits(speaker) for speaker in speakers])
+    rows, cosines = ledger.vectors.nearest(vector, _CANDIDATES, traits)
+    candidates = dict(zip(rows.tolist(), cosines.tolist(), strict=True))
+    candidates |= {row: c for row, c in pool.claims.items() if ledger[row].claim.kind == "affect"}
+    if felt := [e.row for key in targets for e in mind.right.affects_about(key)[-_CANDIDATES:]]:
+        candidates.update(
+            zip(felt, ledger.vectors.cosines(vector, np.array(felt)).tolist(), strict=True)
+        )
     weights = dict(zip(query.terms, hits.terms.weights.tolist(), strict=True))
     total = sum(weights.values()) or 1.0
     scored = []
-    for row, relevance in zip(rows, cosines.tolist(), strict=True):
+    for row, relevance in candidates.items():
         entry = ledger[row]
         claim = entry.claim
         relevance += _CONSTRAINT_BONUS * claim.constraint
-        relevance += _TERM_BONUS * sum(weights.get(term, 0.0) for term in set(claim.value)) / total
+        relevance += (
+            _TERM_BONUS * sum(map(weights.__getitem__, weights.keys() & claim.value)) / total
+        )
         if claim.kind == "affect":
             relevance += _TARGET_BONUS if claim.target in targets else -_UNNAMED_TARGET_PENALTY
         if relevance >= _MIN_RELEVANCE and entry.turn.speaker in speakers:

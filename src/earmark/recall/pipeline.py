@@ -46,7 +46,9 @@ class Matched:
 
     def is_for(self, mind: Mind, ask: Ask) -> bool:
         asked = self.hits.query.ask
-        same = asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
+        same = asked is ask or (
+            asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
+        )
         return same and self.mind is mind and self.version == mind.version
 
 
@@ -126,7 +128,7 @@ class Recaller:
             if vector is not None:
                 hits = matched.hits
                 pool = expand(mind, hits, vector, strategy, request.k)
-                traits = persona(mind, hits, vector) if strategy.right_graph else []
+                traits = persona(mind, hits, vector, pool) if strategy.right_graph else []
                 watch.lap("expand")
                 ranking = search(mind, hits, vector, pool, strategy)
                 searched = Searched(matched, vector, pool, ranking, strategy)
@@ -208,8 +210,7 @@ def _with_memories(contents: Contents, searched: Searched, k: int) -> Contents:
     memories = select(mind, hits, searched.vector, ranking, k)
     sure = 0.0
     if memories:
-        signals = confidence.signals(mind, hits, searched.vector, ranking)
-        sure = confidence.confidence(signals, searched.strategy.weights.confidence)
+        sure = confidence.confidence(ranking.signals, searched.strategy.weights.confidence)
     return replace(
         contents,
         memories=memories,

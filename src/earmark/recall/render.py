@@ -74,7 +74,7 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
     lines, framing = [], set[str]()
     floor = 0
     for line in (*memories[:1], *persona[:1], *memories[1:], *persona[1:]):
-        needed = {line.heading, *[_WEIGH_DELIVERY] * line.tagged} - framing
+        needed = {line.heading, _WEIGH_DELIVERY if line.tagged else line.heading} - framing
         fixed = line.overhead + sum(map(counter.count_label, needed))
         least = min(line.found.tokens, _MIN_TEXT_TOKENS)
         if floor + fixed + least <= room:
@@ -109,8 +109,7 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
 def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     item = found.item
     said = item.at.date()
-    who = _plain(item.speaker) if item.speaker else _NAMELESS[item.role]
-    parts = [f"- {said.isoformat()}", who]
+    parts = [f"- {said} {_plain(item.speaker) if item.speaker else _NAMELESS[item.role]}"]
     if item.speaker and item.role != "user":
         parts.append(f"({item.role})")
     if item.kind == "affect" and item.target and item.valence is not None:

@@ -78,4 +78,5 @@ def reranked(ranking: Ranking, logits: Floats, weights: Mapping[str, float]) -> 
     return Ranking(
         np.concatenate([ranking.rows[order], ranking.rows[depth:]]),
         np.concatenate([head[order], ranking.scores[depth:]]),
+        ranking.signals,
     )

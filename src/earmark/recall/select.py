@@ -48,6 +48,7 @@ class _Places:
         self._found: list[Found] = []
         self._taken: set[object] = set()
         self._sessions: Counter[str] = Counter()
+        self._wording = mind.history.column("wording")
         self._reply_to_echo: int | None = None
 
     def fill(self, ranking: Ranking, k: int) -> list[Found]:
@@ -98,7 +99,7 @@ class _Places:
         statements = [mind.ledger.statement(entry) for entry in told]
         whole = sum(len(entry.claim.text) for entry in told) >= _WHOLE_TURN * len(turn.text)
         past = [is_past(statement, self._as_of) for statement in statements]
-        wording = mind.history.column("wording").item(row), tuple(past)
+        wording = self._wording.item(row), tuple(past)
         if wording in self._taken or (whole and self._taken.issuperset(statements)):
             return
         self._taken.update((wording, *statements))

@@ -11,7 +11,7 @@ import json
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from earmark.evals.history import History, Question
 from earmark.evals.ingest import ingest
 from earmark.language.reranker import load_reranker
 from earmark.mind.arrays import Floats
-from earmark.recall import confidence, rerank
+from earmark.recall import rerank
 from earmark.recall.features import features
 from earmark.recall.pipeline import Searched
 from earmark.recall.strategy import Weights
@@ -61,7 +61,7 @@ class Example:
     """None for a question with no gold turn."""
     read: tuple[list[int], Floats] | None
     """For some: the places in the pool that the cross-encoder read, and its logits."""
-    signals: dict[str, float]
+    signals: Mapping[str, float]
     answerable: bool
 
 
@@ -98,7 +98,7 @@ def example(case: Case, settings: Settings, dice: random.Random) -> tuple[list[s
             assert logits is not None
             best = searched.ranking.rows[: len(logits)].tolist()
             read_by_reranker = [rows.index(row) for row in best], logits
-    signals = confidence.signals(mind, hits, searched.vector, searched.ranking)
+    signals = searched.ranking.signals
     made = Example(
         case.dataset, case.history_id, pool, read_by_reranker, signals, question.answerable
     )
