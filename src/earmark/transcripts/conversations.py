@@ -1,5 +1,6 @@
 """Rows gathered into conversations, with their ids and times settled."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,11 +15,12 @@ from earmark.models import Turn
 from earmark.transcripts import ids
 from earmark.transcripts.options import ReadOptions
 from earmark.transcripts.rows import Row, plain, refusal, shown
-from earmark.transcripts.times import Calendar
+from earmark.transcripts.times import Calendar, settled_order
 from earmark.transcripts.turns import is_spoken, name_in, turn_of
 
 _TIMEZONE: TypeAdapter[str] = TypeAdapter(Timezone)
 _Said = list[tuple[Row, Turn]]
+_Key = str | int  # A session's name, or the number of a conversation that has none.
 
 
 @dataclass(frozen=True)
@@ -34,41 +36,55 @@ class Conversation:
 
 
 def gather(rows: Sequence[Row], options: ReadOptions) -> list[Conversation]:
-    spoken = [row for row in rows if is_spoken(row)]
-    if not spoken:
-        raise Invalid("it holds no turns: nothing in it is said by a user or an assistant")
-    calendar = Calendar(spoken, options)
-    sessions: dict[str | int, _Said] = {}
-    skipped: dict[str | int, int] = {}
+    sessions, skipped = _by_session(rows)
+    if not sessions:
+        raise Invalid("it holds no turns: no user or assistant has any words in it")
+    if options.session is not None and len(sessions) > 1:
+        raise Invalid(f"it holds {len(sessions)} conversations; leave out --session to keep each")
+    order = options.date_order or settled_order(filter(is_spoken, rows))
+    read: dict[_Key, _Said] = {}
+    for key, its_rows in sessions.items():
+        calendar = Calendar(order, options.date)
+        read[key] = [(row, turn_of(row, calendar)) for row in its_rows]
+    everything = [pair for said in read.values() for pair in said]
+    _check_one_user(everything)
+    _check_assistants(everything, options.assistant)
+
+    conversations = []
+    openings: Counter[str] = Counter()
+    for key, said in read.items():
+        name = key if isinstance(key, str) else None
+        if options.session is not None:
+            name = _session_id(options.session, "--session")
+        turns = _unique(_settled(said, name is not None, options))
+        if name is None:
+            opening = ids.opening([turn for _, turn in said])
+            openings[opening] += 1
+            name = f"import-{opening}" + (f"-{openings[opening]}" if openings[opening] > 1 else "")
+        conversations.append(Conversation(name, turns, skipped[key]))
+    return conversations
+
+
+def _by_session(rows: Sequence[Row]) -> tuple[dict[_Key, list[Row]], Counter[_Key]]:
+    """Each session's spoken rows, and the count of other rows that came just before them."""
+    sessions: dict[_Key, list[Row]] = {}
+    skipped: Counter[_Key] = Counter()
     named: dict[int, str] = {}
+    key: _Key = 0
     waiting = 0
     for row in rows:
         # A sheet often names a session on its first row only.
         if name := name_in(row, "session_id"):
             named[row.group] = _session_id(name, f"line {row.line}: the session id")
-        if not is_spoken(row):
+        if is_spoken(row):
+            key = named.get(row.group, row.group)
+            sessions.setdefault(key, []).append(row)
+            skipped[key] += waiting
+            waiting = 0
+        else:
             waiting += 1
-            continue
-        key = named.get(row.group, row.group)
-        sessions.setdefault(key, []).append((row, turn_of(row, calendar)))
-        skipped[key], waiting = skipped.get(key, 0) + waiting, 0
     skipped[key] += waiting
-
-    everything = [pair for said in sessions.values() for pair in said]
-    _check_one_user(everything)
-    _check_assistants(everything, options.assistant)
-    if options.session is not None and len(sessions) > 1:
-        raise Invalid(f"it holds {len(sessions)} conversations; leave out --session to keep each")
-    merged: dict[str, _Said] = {}
-    counts: dict[str, int] = {}
-    for key, said in sessions.items():
-        name = key if isinstance(key, str) else None
-        if options.session is not None:
-            name = _session_id(options.session, "--session")
-        session_id = name or f"import-{ids.opening([turn for _, turn in said])}"
-        merged.setdefault(session_id, []).extend(_settled(said, name is not None, options))
-        counts[session_id] = counts.get(session_id, 0) + skipped[key]
-    return [Conversation(name, _unique(said), counts[name]) for name, said in merged.items()]
+    return sessions, skipped
 
 
 def _settled(said: _Said, named_session: bool, options: ReadOptions) -> _Said:
@@ -78,11 +94,14 @@ def _settled(said: _Said, named_session: bool, options: ReadOptions) -> _Said:
     times = [_local(row, turn.at, options) for row, turn in said]
     # The store orders turns by time and would date an undated one now, after all the others.
     at = next(filter(None, times), None)
+    spellings: dict[str, str] = {}
     settled = []
     for (row, turn), turn_id, own_time in zip(said, turn_ids, times, strict=True):
         at = own_time or at
         role = "assistant" if _speaker(row) in assistants else turn.role
-        settled.append((row, turn.model_copy(update={"turn_id": turn_id, "at": at, "role": role})))
+        speaker = turn.speaker and spellings.setdefault(turn.speaker.casefold(), turn.speaker)
+        update = {"turn_id": turn_id, "at": at, "role": role, "speaker": speaker}
+        settled.append((row, turn.model_copy(update=update)))
     return settled
 
 
@@ -110,8 +129,7 @@ def _unique(said: _Said) -> list[Turn]:
             kept[turn.turn_id] = (row, turn)
         elif turn.revision == first.revision and (turn.text, turn.role) != (first.text, first.role):
             cause = f"the turn id {shown(turn.turn_id)} has other text on line {first_row.line}"
-            if "turn_id" in row.fields:
-                raise refusal(row.line, f"{cause}; give each turn its own id, or remove the ids")
+            raise refusal(row.line, f"{cause}; give each turn its own id, or remove the ids")
     return [turn for _, turn in kept.values()]
 
 

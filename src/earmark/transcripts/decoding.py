@@ -15,6 +15,9 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _DOCUMENTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"{\\rtf", b"\x1f\x8b")
+# A terminal's colours, and the one zero byte with which some exports end a value.
+_LEFTOVERS = re.compile(r"\x1b\[[\d;]*m|(?<=[^\x00-\x1f]{2})\x00(?=[\n\t\",;|]|\Z)")
+_FENCED = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)  # Pasted from a chat.
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 # Western text has accents here and there. Whole words of them, or symbols inside a word, are
 # another code page.
@@ -39,6 +42,7 @@ def decode(data: bytes, encoding: str | None) -> str:
         raise Invalid(f"--encoding {codec!r} cannot read it; try utf-8 or cp1252") from None
     # Files that were joined end to end have a mark each, and DOS ends a file with Ctrl-Z.
     text = text.replace("\ufeff", "").rstrip("\x1a")
+    text = _FENCED.sub(r"\1\2", _LEFTOVERS.sub("", text))
     if found := _CONTROL.search(text):
         raise refusal(_line(text, found), f"holds the control code {found[0]!r}, so {_NOT_TEXT}")
     if not encoding and codec == "cp1252" and (found := _NOT_WESTERN.search(text)):

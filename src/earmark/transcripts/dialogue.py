@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
-from earmark.transcripts.rows import ROLES, UNSPOKEN, Row, plain, refusal, shown
+from earmark.transcripts.rows import NOT_SPEAKERS, ROLES, Row, plain, refusal, shown
 from earmark.transcripts.times import STAMP, is_day, is_stamp
 
-_WORD = r"[^\W\d_][\w.'’@-]{0,40}+"
+# \w leaves out combining accents and the vowel signs of Indic scripts and Thai.
+_WORD = r"[^\W\d_][\w\u0300-\u036f\u0900-\u0e4e.'’@-]{0,40}+"
+_NAME = rf"{_WORD}(?:\s{_WORD}){{0,3}}(?:\s#?\d{{1,2}})?|\+\d[\d ()-]{{5,20}}\d"
 _LABEL = re.compile(
-    rf"(?:[\[(](?P<bracketed>[^\[\]()]{{4,60}})[\])][\s:|–—-]*|(?P<bare>{STAMP})[\s,:|–—-]+)?"
-    rf"\*{{0,2}}(?P<name>{_WORD}(?:\s{_WORD}){{0,3}}(?: #?\d{{1,2}})?|\+\d[\d ()-]{{5,20}}\d)\*{{0,2}}"
+    rf"(?:(?P<bracketed>\[[^\[\]]{{1,80}}\]|\([^()]{{1,80}}\))[\s:|–—-]*"
+    rf"|(?P<bare>{STAMP})[\s,:|–—-]+)?"
+    rf"\*{{0,2}}(?P<name>{_NAME})\*{{0,2}}"
     r"(?:\s*[\[(](?P<remark>[^\[\]()]{1,60})[\])])?\*{0,2}\s*[:：](?![/\\])(?:\*\*(?=\s|$))?"
     r"(?P<words>.*)"
 )
@@ -24,6 +26,7 @@ _NOT_NAMES = re.compile(
     r"|pros|cons|steps?|option|day|first|second|third|finally|also|important|total|source|page"
     r"|(export|generat|creat|record|print)ed.*|.*(transcript|report|export)|(call|session)(id)?)\d*"
 )
+_SPEECH = re.compile(r"(?i)\b(i|me|my|we|our|hi|hello|hey|yes|no|thanks)\b")
 _MAX_TITLE_LINES = 10  # Past that, a file is prose that happens to hold a colon.
 
 
@@ -73,8 +76,7 @@ def _row(line: int, label: _Label, text: str, day: str | None) -> Row:
 
 
 def _dedented(lines: Sequence[str]) -> list[str]:
-    indents = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip()]
-    margin = len(commonprefix(indents))
+    margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     return [line[margin:] for line in lines]
 
 
@@ -82,28 +84,35 @@ def _openings(lines: Sequence[str], assistants: Collection[str]) -> dict[int, _L
     """The lines that start a turn, by index. Any other line continues the turn above it."""
     labels = dict(_labels(lines))
     counts = Counter(plain(label.name) for label in labels.values())
-    by_roles = {"user", "assistant"} <= {ROLES.get(name) for name in counts}
-
-    def speaks(label: _Label) -> bool:
-        name, words = plain(label.name), label.name.split()
-        if label.stamp or name in ROLES or name in UNSPOKEN or name in assistants:
-            return True
-        if _NOT_NAMES.fullmatch(name):
-            return False
-        if counts[name] > 1 and len(words) <= 2:
-            return True
-        # "Ana de Souza" and "ana" are names. "Here is the list" is not.
-        is_name = len(words) == 1 or not (words[0][0].islower() or words[-1][0].islower())
-        return is_name and (counts[name] > 1 or not by_roles)
-
-    speakers = {plain(label.name) for label in labels.values() if speaks(label)}
+    has_user = any(ROLES.get(name) == "user" for name in counts)
+    speakers: set[str] = set()
+    in_answer = False
+    for label in labels.values():
+        name = plain(label.name)
+        role = ROLES.get(name) or ROLES.get(plain(label.remark or ""))
+        certain = label.stamp or role or name in NOT_SPEAKERS or name in assistants
+        # An assistant's answer is often laid out under headings, each of which occurs once.
+        heading = in_answer and counts[name] == 1 and not _SPEECH.search(label.words)
+        if certain or name in speakers or (_is_name(label.name, counts[name]) and not heading):
+            speakers.add(name)
+            in_answer = ROLES.get(name) == "assistant" and has_user
     return {n: label for n, label in labels.items() if plain(label.name) in speakers}
+
+
+def _is_name(label: str, times: int) -> bool:
+    words = label.split()
+    if _NOT_NAMES.fullmatch(plain(label)):
+        return False
+    if len(words) == 1 or (len(words) == 2 and times > 1):
+        return True
+    # "Ana de Souza" is a name. "Here is the list" is not.
+    return not (words[0][0].islower() or words[-1][0].islower())
 
 
 def _labels(lines: Sequence[str]) -> Iterator[tuple[int, _Label]]:
     """The lines that have the shape of a turn's first line."""
     found = {n: label for n, line in enumerate(lines) if (label := _label(line.strip()))}
-    at_margin = {plain(label.name) for n, label in found.items() if not lines[n][0].isspace()}
+    at_margin = any(not lines[n][0].isspace() for n in found)
     fenced = False
     for n, line in enumerate(lines):
         label = found.get(n)
@@ -127,9 +136,13 @@ def _label(line: str) -> _Label | None:
     found = _LABEL.fullmatch(line.lstrip("\u200e\u200f"))
     if not found:
         return None
-    stamp, remark = found["bracketed"] or found["bare"], found["remark"]
+    stamp, remark = found["bare"], found["remark"]
     if stamp and not is_stamp(stamp):
         return None
+    if found["bracketed"]:
+        stamp = found["bracketed"][1:-1]
+        if not is_stamp(stamp):
+            stamp, remark = None, remark or stamp
     if not stamp and remark and is_stamp(remark):
         stamp, remark = remark, None
     if found["name"][-1].isdigit() and found["words"][:1].isdigit():

@@ -13,11 +13,12 @@ from earmark.transcripts.rows import ROLES, UNSPOKEN, Row, plain, recognise, ref
 
 _OPENING = re.compile(r'\s*(\{|\[\s*([\[\]{"]|$))')
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[{}\n]')
+_COMMENT = re.compile(r"^[ \t]*(//|#).*", re.MULTILINE)  # No JSON string spans lines.
 _NOT_SPACE = re.compile(r"\S")
-_LISTS = ("messages", "turns", "conversations", "conversation", "sessions", "transcript")
-_LISTS += ("utterances", "segments", "dialogue", "history", "contents", "data", "items")
+_LISTS = ["messages", "turns", "conversations", "conversation", "sessions", "transcript"]
+_LISTS += ["utterances", "segments", "dialogue", "history", "contents", "data", "items"]
 # What a conversation says of itself holds for each turn in it.
-_INHERITED = ("session_id", "user_id", "timezone", "language", "at", "date")
+_INHERITED = ("session_id", "user_id", "timezone", "language")
 _TEXT_PARTS = ("text", "input_text", "output_text", "input_audio", "audio", "output_audio")
 _CALLS = ("function_call", "function_call_output", "reasoning")
 _EXAMPLE = '{"role": "user", "content": "…"}'
@@ -30,12 +31,12 @@ class _Object(dict[str, JsonValue]):
 
 
 def looks_like(text: str) -> bool:
-    return bool(_OPENING.match(text))
+    return bool(_OPENING.match(_COMMENT.sub("", text)))
 
 
 def read(text: str) -> list[Row]:
     try:
-        return list(_rows(list(_documents(text)), 1, {}, count()))
+        return list(_rows(list(_documents(_COMMENT.sub("", text))), 1, {}, count()))
     except RecursionError:
         raise Invalid("its JSON is nested too deeply to be a transcript") from None
 
@@ -51,7 +52,10 @@ def _documents(text: str) -> Iterator[JsonValue]:
                 raise refusal(found.line, f"the key {shown(key)} has two values; remove one")
         return found
 
-    decoder = json.JSONDecoder(object_pairs_hook=located)
+    # pandas writes a missing value as NaN.
+    decoder = json.JSONDecoder(
+        object_pairs_hook=located, parse_constant=lambda word: None if word == "NaN" else word
+    )
     end = 0
     while start := _NOT_SPACE.search(text, end):
         try:
@@ -64,6 +68,11 @@ def _documents(text: str) -> Iterator[JsonValue]:
             near = shown(before[-20:] + text[error.pos : error.pos + 20].partition("\n")[0])
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}, near {near}"
             raise refusal(error.lineno, f"not valid JSON{began}: {cause}; repair it") from None
+        except Invalid:
+            raise
+        except ValueError:
+            line = text.count("\n", 0, start.start()) + 1
+            raise refusal(line, "holds a number too long to read; put it in quotes") from None
         yield document
 
 
@@ -90,8 +99,7 @@ def _rows(
         if not isinstance(entry, _Object):
             raise refusal(line, f"{shown(entry)} is not a message; write each as {_EXAMPLE}")
         line = entry.line
-        lists = {plain(key): value for key, value in entry.items() if isinstance(value, list)}
-        inner = next((lists[key] for key in _LISTS if key in lists), None)
+        inner = _entries(entry)
         if inner is None:
             row = _message(entry)
             yield replace(row, fields={**inherited, **row.fields}, group=group)
@@ -99,13 +107,27 @@ def _rows(
             yield from _rows(inner, line, {**inherited, **_shared(entry)}, groups)
 
 
+def _entries(entry: _Object) -> list[JsonValue] | None:
+    """What the object holds if it is a conversation or a list of them, and None for a message."""
+    names = recognise(entry)
+    if "role" in names or ({"speaker", "text"} <= names.keys() and names["text"] != "transcript"):
+        return None
+    lists = {plain(key): value for key, value in entry.items() if isinstance(value, list)}
+    return next((lists[key] for key in _LISTS if key in lists), None)
+
+
 def _shared(conversation: _Object) -> dict[str, JsonValue]:
     scalars = {k: v for k, v in conversation.items() if not isinstance(v, list | dict)}
     fields = row_of(conversation.line, scalars, recognise(scalars)).fields
-    return {name: fields[name] for name in _INHERITED if name in fields}
+    shared = {name: fields[name] for name in _INHERITED if name in fields}
+    if began := fields.get("date", fields.get("at")):
+        shared["heading"] = began
+    return shared
 
 
 def _message(entry: _Object) -> Row:
+    if not entry:
+        return Row(entry.line, {})
     values = dict(entry)
     names = recognise(values)
     kind = values.get("type")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -39,13 +40,17 @@ _ROLE_WORDS: dict[Role, str] = {
 }
 ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
 UNSPOKEN = frozenset({"system", "developer", "tool", "function"})
+NOT_SPEAKERS = frozenset({"system", "tool"})  # As a speaker's label, "Developer" is a person.
 _FIELDS = {name: names.split() for name, names in _NAMES.items()}
 _MAX_SHOWN_CHARS = 60
 
 
 @dataclass(frozen=True)
 class Row:
-    """One entry of a file, not yet checked. Rows of one `group` are one conversation."""
+    """One entry of a file, not yet checked. Rows of one `group` are one conversation.
+
+    Besides what `recognise` finds, `fields` may hold `heading`: a date given above the row.
+    """
 
     line: int
     fields: Mapping[str, JsonValue]
@@ -55,7 +60,7 @@ class Row:
 
 def plain(name: str) -> str:
     """A name without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def recognise(names: Iterable[str]) -> dict[str, str]:

@@ -26,7 +26,7 @@ class Header:
 
 def find_header(lines: Sequence[str]) -> Header | None:
     """Of the first lines, the one that names a text column and the most other fields."""
-    declared = _DECLARED.match(lines[0])
+    declared = _DECLARED.match(next(filter(None, lines), ""))
     found = []
     for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
         for separator in declared[1] if declared else _SEPARATORS:
@@ -36,7 +36,11 @@ def find_header(lines: Sequence[str]) -> Header | None:
             columns = _trimmed(next(cells, []))
             names = recognise(columns)
             # "Dana: hello, message" is someone speaking.
-            if "text" in names and not re.search(r":\s+\S", columns[0]):
+            if "text" not in names or re.search(r":\s+\S", columns[0]):
+                continue
+            # Under a row as wide as itself, one known word is a value and not a column's name.
+            above = _trimmed(lines[number - 2].split(separator)) if number > 1 else []
+            if len(names) > 1 or not 1 < len(columns) <= len(above):
                 found.append(Header(number, separator, columns, names))
     # The separator that splits "text;mood" beats the one that leaves it whole. Among lines, the
     # first wins, so that a row whose words are "message" is not taken for the header.

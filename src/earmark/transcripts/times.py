@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
-from earmark.transcripts.options import DateOrder, ReadOptions
+from earmark.transcripts.options import DateOrder
 from earmark.transcripts.rows import Row, refusal, shown
 
 # Abbreviations with one common meaning. CST, IST and BST have several.
@@ -21,8 +22,10 @@ STAMP = (
 )
 _NUMERIC_DATE = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:/])")
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")  # 20260302, or 20260302180400
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _NO_VALUE = frozenset({"", "-", "--", "n/a", "na", "#n/a", "null", "none", "nan", "nat", "\\n"})
+_HALF_DAY = timedelta(hours=12)
 _DAY_S = 86_400
 _EXCEL_EPOCH = datetime.fromisoformat("1899-12-30")
 # Both span about 1973 to 2100, so that a count of seconds into a call is not taken for a date.
@@ -47,46 +50,63 @@ def is_day(text: str) -> bool:
 
 
 class Calendar:
-    """Reads one file's times in its order. Day-first or month-first is decided once for all."""
+    """Reads the times of one conversation's rows, taken in order."""
 
-    def __init__(self, rows: Iterable[Row], options: ReadOptions) -> None:
-        self._order = options.date_order or _settled_order(rows)
-        self._day = options.date
-        self._last: dict[date, datetime] = {}
+    def __init__(self, order: DateOrder | None, default_day: date | None) -> None:
+        self._order = order
+        self._default_day = default_day.isoformat() if default_day else ""
+        self._heading = ""
+        self._last: datetime | None = None
 
     def moment(self, row: Row) -> datetime | None:
-        """When the row was said. It is naive unless the file gives an offset."""
+        """When the row was said, naive unless the file gives an offset.
+
+        None if the row tells no more than the one before it, as with a day but no time of day.
+        """
         written, its_date = _written(row, "at"), _written(row, "date")
-        if its_date and re.fullmatch(r"0[.,]\d{3,}", written):  # A spreadsheet's share of a day.
-            written = str(timedelta(seconds=round(float(written.replace(",", ".")) * _DAY_S)))
-        at = self._parse(written, row.line)
-        if isinstance(at, datetime):
-            return at
-        day = self._parse(its_date or _written(row, "heading"), row.line)
-        if isinstance(day, time):
-            at, day = day, None
-        if day is None and self._day:
-            day = datetime.combine(self._day, time.min)
-        if at is None:
-            return day
-        if day is None:
-            cause = f"{shown(written or its_date)} is a time with no date"
-            raise refusal(row.line, f"{cause}; add the date, or pass --date")
-        moment = datetime.combine(day, at, at.tzinfo or day.tzinfo)
-        if written and its_date:
-            return moment
-        # Under one date, a clock that falls back by half a day has passed midnight.
-        last = self._last.get(day.date())
-        while last and last - moment.replace(tzinfo=None) > timedelta(hours=12):
-            moment += timedelta(days=1)
-        self._last[day.date()] = moment.replace(tzinfo=None)
+        if its_date:
+            written = _as_time_of_day(written)
+        heading = _written(row, "heading") or self._default_day
+        same_heading, self._heading = heading == self._heading, heading
+        if same_heading and not written and not its_date:
+            return None
+        moment, clock = self._stated(written, its_date, heading, row.line)
+        last = self._last
+        if moment and last:
+            if not clock and moment.time() == time.min and moment.date() == last.date():
+                return None
+            # Under one heading, a clock that falls back by half a day has passed midnight.
+            runs_on = clock and same_heading and not (written and its_date)
+            while runs_on and last - moment.replace(tzinfo=None) > _HALF_DAY:
+                moment += timedelta(days=1)
+        self._last = moment.replace(tzinfo=None) if moment else last
         return moment
+
+    def _stated(
+        self, written: str, its_date: str, heading: str, line: int
+    ) -> tuple[datetime | None, bool]:
+        """The moment, and whether its time of day was written apart from its date."""
+        at = self._parse(written, line)
+        if isinstance(at, datetime):
+            return at, False
+        day = self._parse(its_date or heading, line)
+        if isinstance(day, time):
+            at, day = day, self._parse(heading, line)
+        if at is None:
+            return (day if isinstance(day, datetime) else None), False
+        if isinstance(day, datetime):
+            return datetime.combine(day, at, at.tzinfo or day.tzinfo), True
+        cause = f"{shown(written or its_date or heading)} is a time with no date"
+        raise refusal(line, f"{cause}; add the date, or pass --date")
 
     def _parse(self, text: str, line: int) -> datetime | time | None:
         if not text:
             return None
         if _NUMBER.fullmatch(text) and not _COMPACT.fullmatch(text):
             return _from_number(text, line)
+        if _ISO.fullmatch(text):  # The usual case, which dateutil reads far more slowly.
+            with suppress(ValueError):
+                return datetime.fromisoformat(text)
         spelled = _NUMERIC_DATE.sub(lambda found: self._iso(found, line), text, count=1)
         # dateutil reads GMT+2 the POSIX way, as two hours behind.
         spelled = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$", "", spelled)
@@ -143,7 +163,15 @@ def _written(row: Row, name: str) -> str:
     return "" if text.casefold() in _NO_VALUE else text
 
 
-def _settled_order(rows: Iterable[Row]) -> DateOrder | None:
+def _as_time_of_day(text: str) -> str:
+    """Beside a date, 18.04 is a time, and so is a spreadsheet's share of a day."""
+    if re.fullmatch(r"0[.,]\d{3,}", text):
+        return str(timedelta(seconds=round(float(text.replace(",", ".")) * _DAY_S)))
+    return re.sub(r"^([1-9]|\d\d)\.(\d\d)$", r"\1:\2", text)
+
+
+def settled_order(rows: Iterable[Row]) -> DateOrder | None:
+    """Day first or month first, if any of a file's dates can be read in only one way."""
     seen: dict[DateOrder, tuple[int, str]] = {}
     for row in rows:
         written = " | ".join(_written(row, name) for name in ("at", "date", "heading"))

@@ -1,19 +1,24 @@
 """A row as a checked turn."""
 
 import json
+import re
+import unicodedata
 
 from pydantic import JsonValue
 
 from earmark.errors import Invalid, validating
 from earmark.models import Role, Turn
-from earmark.transcripts.rows import ROLES, UNSPOKEN, Row, plain, refusal, shown
+from earmark.transcripts.rows import NOT_SPEAKERS, ROLES, UNSPOKEN, Row, plain, refusal, shown
 from earmark.transcripts.times import Calendar
+
+_LEFTOVERS = re.compile(r"\x1b\[[\d;]*m|\x00")  # JSON carries these as escapes.
 
 
 def is_spoken(row: Row) -> bool:
     """False for titles, system and tool messages, and entries with no words."""
-    who = row.fields.get("role", row.fields.get("speaker"))
-    return bool(str(row.fields.get("text", "")).strip()) and plain(str(who)) not in UNSPOKEN
+    if role := name_in(row, "role"):
+        return plain(role) not in UNSPOKEN and bool(_text(row))
+    return plain(name_in(row, "speaker") or "") not in NOT_SPEAKERS and bool(_text(row))
 
 
 def name_in(row: Row, field: str) -> str | None:
@@ -21,7 +26,9 @@ def name_in(row: Row, field: str) -> str | None:
     value = row.fields.get(field)
     if isinstance(value, list | dict | bool):
         raise refusal(row.line, f"the {field} {shown(value)} is not a name; write it as a string")
-    return None if value is None else str(value).strip() or None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else " ".join(str(value).split()) or None
 
 
 def turn_of(row: Row, calendar: Calendar) -> Turn:
@@ -29,7 +36,7 @@ def turn_of(row: Row, calendar: Calendar) -> Turn:
     extras = dict(row.extras)
     metadata = _object(row.fields.get("metadata", {}))
     values = {
-        "text": str(row.fields["text"]).strip(),
+        "text": _text(row),
         "role": role,
         "speaker": speaker,
         "at": calendar.moment(row),
@@ -44,8 +51,14 @@ def turn_of(row: Row, calendar: Calendar) -> Turn:
         raise type(error)(f"line {row.line}: {error}") from None
 
 
+def _text(row: Row) -> str:
+    text = _LEFTOVERS.sub("", unicodedata.normalize("NFC", str(row.fields.get("text", ""))))
+    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ").strip()
+
+
 def _who(row: Row) -> tuple[Role, str | None]:
     role, speaker = name_in(row, "role"), name_in(row, "speaker")
+    speaker = speaker and unicodedata.normalize("NFC", speaker)
     if role is None:
         labelled = ROLES.get(plain(speaker or ""))
         return (labelled, None) if labelled else ("user", speaker)
