@@ -9,7 +9,11 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from earmark.backends import Backend, open_backend
-from earmark.errors import Invalid
+from earmark.control.forget import Forgetter
+from earmark.control.relate import Relater
+from earmark.control.scrub import Scrubber
+from earmark.control.transfer import Transfer
+from earmark.control.verbs import Control
 from earmark.language.embedder import load_embedder
 from earmark.language.reranker import Reranker, load_reranker
 from earmark.language.style import StyleReader
@@ -32,7 +36,7 @@ from earmark.recall.strategy import default_strategy
 from earmark.records import Owner, Receipt
 from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest
 from earmark.settings import Settings
-from earmark.store import properties, sessions
+from earmark.store import sessions
 from earmark.store.database import Database
 from earmark.store.jobs import Batch, JobKind
 from earmark.store.write import Writer
@@ -67,7 +71,7 @@ class Engine:
             self._database = database = Database(settings.data)
             opened.callback(database.close)
             embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
-            _bind_embedder(database, embedder.name)
+            database.bind(embedder.name)
             backend = backend or open_backend(settings)
             opened.callback(backend.close)
             counter, styles = TokenCounter(settings.models), StyleReader(settings.models)
@@ -78,18 +82,31 @@ class Engine:
             self._writer = writer = Writer(database, mirrored=backend.external)
             self._minds = minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
             self._recaller = Recaller(minds, embedder, counter, styles, settings.timezone)
-            self._committer = Committer(database, writer, embedder, counter, styles)
+            self._committer = Committer(
+                database, writer, embedder, counter, styles, store_delivery=settings.store_delivery
+            )
             give_way = self._traffic.give_way
             learner = Learner(minds, writer, extractor, sorter, embedder, counter, give_way)
             handlers: dict[JobKind, Callable[[Batch], None]] = {
                 JobKind.LEARN: learner.learn,
+                JobKind.RELATE: Relater(minds, writer, extractor, give_way).relate,
                 JobKind.CONSOLIDATE: Consolidator(minds, writer, extractor, counter).consolidate,
                 JobKind.EMERGE: Emergence(database, minds, writer, judge or LocalJudge()).emerge,
             }
             if backend.external:
                 mirror = Mirror(database, minds, backend)
                 handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
-            self._worker = Worker(database, handlers, [self._end_idle_sessions])
+            scrubber = Scrubber(database, minds, counter)
+            forgetter = Forgetter(database, writer, minds, scrubber, settings)
+            chores = [self._end_idle_sessions, forgetter.expire, scrubber.follow]
+            self._worker = Worker(database, handlers, chores)
+            transfer = Transfer(
+                database, writer, minds, embedder, counter, store_delivery=settings.store_delivery
+            )
+            self.control = Control(
+                database, minds, self._worker, self._committer, forgetter, transfer
+            )
+            """Forget, merge, export and import."""
             self._reranker = cache(partial(_open_reranker, settings))
             if work:
                 self._reranker()
@@ -99,8 +116,8 @@ class Engine:
 
     def ping(self) -> None:
         """Raise `Unavailable` unless the store answers."""
-        with self._database.reading() as connection:
-            properties.embedder(connection)
+        with self._database.reading():
+            pass  # Beginning one reads the store's embedder.
 
     def load(self, tenant: str, user_id: str) -> None:
         """Bring a user into memory ahead of their first recall."""
@@ -116,7 +133,8 @@ class Engine:
         owner = Owner(tenant, request.user_id)
         zone = ZoneInfo(request.timezone or self.settings.timezone)
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
-        receipts = self._committer.commit(owner, request, zone, now)
+        turns = [(request.session_id, turn) for turn in request.turns]
+        receipts = self._committer.commit(owner, turns, zone, now).receipts
         self._minds.refresh(owner)
         self._worker.wake()
         return receipts
@@ -192,15 +210,3 @@ def _open_reranker(settings: Settings) -> Reranker | None:
     if settings.reranker.lower() in ("", "none"):
         return None
     return load_reranker(settings.reranker, settings.models, settings.runtime)
-
-
-def _bind_embedder(database: Database, name: str) -> None:
-    """Vectors from two models cannot be compared, so a store keeps to the one it began with."""
-    with database.reading() as connection:
-        bound = properties.embedder(connection)
-    if bound is None:
-        with database.writing() as connection:
-            bound = properties.embedder(connection) or name
-            properties.set_embedder(connection, bound)
-    if bound != name:
-        raise Invalid(f"the store's vectors are from the embedder {bound!r}, not {name!r}")

@@ -8,15 +8,20 @@ from typing import Any, Self, TypeVar
 from earmark.engine import Engine
 from earmark.errors import validating
 from earmark.fields import MAX_PAGE
-from earmark.models import Graphs, Item, Kind, Recall, Status, Turn
+from earmark.models import Forgotten, Graphs, Imported, Item, Kind, Merged, Recall, Status, Turn
 from earmark.records import DEFAULT_TENANT
 from earmark.requests import (
     DEFAULT_K,
     EndRequest,
+    ExportData,
+    ForgetRequest,
+    ImportRequest,
     ItemsRequest,
+    MergeRequest,
     RecallRequest,
     TurnsRequest,
     UserRequest,
+    export_lines,
 )
 from earmark.settings import Settings
 
@@ -114,6 +119,53 @@ class Memory:
     def graph(self, user_id: str) -> Graphs:
         """Both of a user's graphs."""
         return self._engine.graph(self._tenant, _request(UserRequest, user_id=user_id).user_id)
+
+    def forget(
+        self,
+        user_id: str,
+        *,
+        ids: Iterable[str] | None = None,
+        about: str | None = None,
+        session_id: str | None = None,
+        speaker: str | None = None,
+        before: datetime | date | str | None = None,
+        delivery: bool = False,
+        all: bool = False,
+        timezone: str | None = None,
+        dry_run: bool = False,
+        wait: bool = False,
+    ) -> Forgotten:
+        """Forget what one selector names, with its turns and all that was drawn from them."""
+        request = _request(
+            ForgetRequest,
+            user_id=user_id,
+            ids=ids,
+            about=about,
+            session_id=session_id,
+            speaker=speaker,
+            before=before,
+            delivery=delivery,
+            all=all,
+            timezone=timezone,
+            dry_run=dry_run,
+            wait=wait,
+        )
+        return self._engine.control.forget(self._tenant, request)
+
+    def merge(self, user_id: str, into: str, *, wait: bool = True) -> Merged:
+        """Move one user's memory into another's."""
+        request = _request(MergeRequest, user_id=user_id, into=into, wait=wait)
+        return self._engine.control.merge(self._tenant, request)
+
+    def export(self, user_id: str) -> str:
+        """A user's whole memory as JSON Lines, which `import_` takes."""
+        request = _request(UserRequest, user_id=user_id)
+        return self._engine.control.export(self._tenant, request.user_id)
+
+    def import_(self, user_id: str, data: ExportData, *, restore: bool = False) -> Imported:
+        """Store an export, all or none: its text, its bytes, its lines or an open file."""
+        request = _request(ImportRequest, user_id=user_id, restore=restore)
+        return self._engine.control.import_(self._tenant, request, export_lines(data))
 
     def close(self) -> None:
         """Stop the worker and close the store. Unfinished learning resumes at the next start."""

@@ -163,3 +163,26 @@ class Graphs(BaseModel):
 
     left: dict[str, Any]
     right: dict[str, Any]
+
+
+class Forgotten(BaseModel):
+    """The items that were forgotten, or with `dry_run` would be."""
+
+    forgotten: int
+    ids: list[str]
+    pending: int = Field(description="Deletes that the backend still owes.")
+
+
+class Imported(BaseModel):
+    """What became of a file's turns. Those that are not counted below were there already."""
+
+    turns: int
+    new: int
+    corrected: int = 0
+    withheld: int = Field(default=0, description="Forgotten earlier, and so not stored.")
+
+
+class Merged(BaseModel):
+    """How much a merge moved."""
+
+    turns: int

@@ -1,9 +1,12 @@
 """One model per verb. `Memory`, `Client` and the routes all validate with these, once."""
 
-from typing import Annotated
+import io
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from earmark.errors import Invalid
 from earmark.fields import (
     MAX_PAGE,
     MAX_TURNS,
@@ -15,6 +18,7 @@ from earmark.fields import (
     MomentOrDayEnd,
     Text,
     Timezone,
+    not_blank,
     within,
 )
 from earmark.models import Kind, Status, Turn
@@ -65,3 +69,61 @@ class ItemsRequest(UserRequest):
     session_id: Id | None = None
     limit: int = Field(default=100, ge=1, le=MAX_PAGE)
     cursor: Id | None = None
+
+
+class ForgetRequest(UserRequest):
+    """Takes exactly one selector."""
+
+    ids: list[Id] | None = None
+    about: Annotated[Text, AfterValidator(not_blank)] | None = Field(
+        default=None, description="A name, an alias or words."
+    )
+    session_id: Id | None = None
+    speaker: Id | None = None
+    before: Moment | None = None
+    delivery: bool = Field(default=False, description="Forgets only how turns sounded.")
+    all: bool = False
+    timezone: Timezone | None = Field(default=None, description="For a `before` with no offset.")
+    dry_run: bool = False
+    wait: bool = Field(default=False, description="Waits for the backend's deletes.")
+
+    @model_validator(mode="after")
+    def _one_selector(self) -> Self:
+        selectors = ("ids", "about", "session_id", "speaker", "before", "delivery", "all")
+        if sum(getattr(self, name) not in (None, False) for name in selectors) != 1:
+            raise ValueError(f"give exactly one of {', '.join(selectors)}")
+        return self
+
+
+class MergeRequest(UserRequest):
+    into: Id
+    wait: bool = Field(default=True, description="Waits until the two users' facts are related.")
+
+    @model_validator(mode="after")
+    def _two_users(self) -> Self:
+        if self.into == self.user_id:
+            raise ValueError("into: a user cannot be merged into itself")
+        return self
+
+
+class ImportRequest(UserRequest):
+    restore: bool = Field(default=False, description="Brings back what was forgotten since.")
+    wait: bool = Field(default=True, description="Waits for what is still to be learned.")
+
+
+ExportData = str | bytes | Iterable[str] | Iterable[bytes]
+"""An export: whole, or as its lines, which an open file gives."""
+
+
+def export_lines(data: ExportData) -> Iterator[bytes]:
+    """An export's lines, each with its line end."""
+    if not isinstance(data, Iterable):
+        raise Invalid("data must be an export's text, its lines or an open file")
+    try:
+        for part in [data] if isinstance(data, str | bytes) else data:
+            if not isinstance(part, str | bytes):
+                raise Invalid("data must be an export's text, its lines or an open file")
+            raw = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+            yield from io.BytesIO(raw if raw.endswith(b"\n") else raw + b"\n")
+    except UnicodeDecodeError:
+        raise Invalid("the export cannot be decoded; open it in binary mode") from None

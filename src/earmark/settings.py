@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     backend: Literal["builtin"] = "builtin"
     cache_mb: int = Field(default=1024, ge=1)
     session_idle_s: float = Field(default=1800, gt=0)
+    store_delivery: bool = True
+    retention_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     llm_base_url: str | None = None
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from earmark import __version__
+from earmark.cli.control import export, forget, merge, reembed
 from earmark.cli.demo import demo
 from earmark.cli.eval import evaluate
+from earmark.cli.importing import import_
 from earmark.cli.recall import recall
 from earmark.cli.serve import serve
 from earmark.errors import EarmarkError
@@ -17,6 +19,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(serve)
 app.command()(demo)
 app.command()(recall)
+app.command("import")(import_)
+app.command()(export)
+app.command()(forget)
+app.command()(merge)
+app.command()(reembed)
 app.command("eval")(evaluate)
 
 

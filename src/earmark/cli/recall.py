@@ -1,13 +1,13 @@
 """`earmark recall`."""
 
 import re
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from earmark.cli.options import Config, Data, Json, User
-from earmark.errors import NotFound, validating
+from earmark.cli.store import open_engine
+from earmark.errors import validating
 from earmark.records import DEFAULT_TENANT
 from earmark.requests import DEFAULT_K, RecallRequest
 from earmark.settings import Settings
@@ -42,13 +42,7 @@ def recall(
             speaker=speaker,
             as_of=as_of,
         )
-
-    from earmark.engine import Engine
-    from earmark.store.database import FILE_NAME
-
-    if "://" not in settings.data and not (Path(settings.data).expanduser() / FILE_NAME).exists():
-        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
-    with Engine(settings, work=False) as engine:
+    with open_engine(settings, work=False) as engine:
         result = engine.recall(DEFAULT_TENANT, request)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))

@@ -1,5 +1,6 @@
 """`Memory`'s verbs, awaited, against a server."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -11,8 +12,30 @@ from earmark.client.stream import Stream
 from earmark.errors import Invalid, Unavailable, validating
 from earmark.events import StreamOptions
 from earmark.fields import MAX_PAGE
-from earmark.models import Graphs, Item, ItemPage, Kind, Recall, Status, Turn
-from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest, UserRequest
+from earmark.models import (
+    Forgotten,
+    Graphs,
+    Imported,
+    Item,
+    ItemPage,
+    Kind,
+    Merged,
+    Recall,
+    Status,
+    Turn,
+)
+from earmark.requests import (
+    EndRequest,
+    ExportData,
+    ForgetRequest,
+    ImportRequest,
+    ItemsRequest,
+    MergeRequest,
+    RecallRequest,
+    TurnsRequest,
+    UserRequest,
+    export_lines,
+)
 
 _CONNECT_TIMEOUT_S = 10
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -95,6 +118,37 @@ class Client:
         with validating():
             request = UserRequest(user_id=user_id)
         return Graphs.model_validate_json((await self._get("v1/graph", request)).content)
+
+    async def forget(self, user_id: str, **options: Any) -> Forgotten:
+        """Forget what one selector names, with its turns and all that was drawn from them.
+
+        The selectors are `ids`, `about`, `session_id`, `speaker`, `before`, `delivery` and `all`.
+        The other options are `timezone`, `dry_run` and `wait`.
+        """
+        with validating():
+            request = ForgetRequest(user_id=user_id, **options)
+        return Forgotten.model_validate_json((await self._post("v1/forget", request)).content)
+
+    async def merge(self, user_id: str, into: str, *, wait: bool = True) -> Merged:
+        """Move one user's memory into another's."""
+        with validating():
+            request = MergeRequest(user_id=user_id, into=into, wait=wait)
+        return Merged.model_validate_json((await self._post("v1/merge", request)).content)
+
+    async def export(self, user_id: str) -> str:
+        """A user's whole memory as JSON Lines, which `import_` takes."""
+        with validating():
+            request = UserRequest(user_id=user_id)
+        return (await self._get("v1/export", request)).content.decode()
+
+    async def import_(self, user_id: str, data: ExportData, *, restore: bool = False) -> Imported:
+        """Store an export, all or none: its text, its bytes, its lines or an open file."""
+        with validating():
+            query = _parameters(ImportRequest(user_id=user_id, restore=restore))
+        content = await asyncio.to_thread(b"".join, export_lines(data))
+        headers = {"Content-Type": "application/x-ndjson"}
+        sent = await self._send("POST", "v1/import", params=query, content=content, headers=headers)
+        return Imported.model_validate_json(sent.content)
 
     def stream(self, user_id: str, session_id: str, **options: Any) -> Stream:
         """A live stream, which connects on `async with`. The options are `StreamOptions`."""

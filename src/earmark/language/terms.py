@@ -37,7 +37,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$")
 
-_STEMMER = Stemmer.Stemmer("english")
+_STEMMER = Stemmer.Stemmer("english", 0)  # Its own cache would keep forgotten words.
 _STEMMER_LOCK = threading.Lock()  # A Snowball stemmer keeps state between calls.
 
 
@@ -64,6 +64,11 @@ def word_terms(word: str) -> tuple[str, ...]:
     if bare in STOP_WORDS or bare in FILLERS or bare.endswith("n't"):
         return ()
     return (stem(bare),)
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether one of `words` is a run of a script that puts no spaces between its words."""
+    return _UNSPACED_RUN.match(word) is not None
 
 
 def stem(word: str) -> str:

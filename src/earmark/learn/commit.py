@@ -1,9 +1,15 @@
 """Commits turns: one transaction stores them, logs the change and queues the learning."""
 
 import secrets
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
 
 from earmark.language.clock import localised
 from earmark.language.embedder import Embedder, Vectors
@@ -11,15 +17,37 @@ from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
 from earmark.models import Turn
 from earmark.records import Owner, Receipt, StoredTurn
-from earmark.requests import TurnsRequest
+from earmark.store import sessions, tombstones
 from earmark.store import turns as stored_turns
 from earmark.store.database import Database
 from earmark.store.jobs import JobKind
-from earmark.store.write import Writer
+from earmark.store.tombstones import Marks
+from earmark.store.write import Write, Writer
+
+Progress = Callable[[int, int], None]
+"""Is told how many steps are done, and how many there are."""
+
+# Enough for the embedder to group texts by length, and few enough for a progress bar to move.
+_EMBEDDED_AT_ONCE = 512
+
+_Key = tuple[str, str]
+"""A session's id and a turn's."""
 
 
-class _Raced(Exception):
-    """Another writer changed a turn between the look at the store and the transaction."""
+class Outcome(NamedTuple):
+    receipts: list[Receipt]
+    new: int
+    corrected: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Sent:
+    key: _Key
+    turn: Turn
+    marks: Marks
+
+    def has_tombstone(self, marks: Marks, dead: set[str]) -> bool:
+        return (marks.by_id if self.turn.turn_id else marks.by_words) in dead
 
 
 class Committer:
@@ -30,75 +58,124 @@ class Committer:
         embedder: Embedder,
         counter: TokenCounter,
         styles: StyleReader,
+        *,
+        store_delivery: bool,
     ) -> None:
         self._database = database
         self._writer = writer
         self._embedder = embedder
         self._counter = counter
         self._styles = styles
+        self._store_delivery = store_delivery
 
     def commit(
-        self, owner: Owner, request: TurnsRequest, zone: ZoneInfo, now: datetime
-    ) -> list[Receipt]:
-        """Store the turns, all or none. A resend that changes nothing writes nothing."""
-        named = [(turn.turn_id or new_id(), turn) for turn in request.turns]
-        if not named:
-            return []
+        self,
+        owner: Owner,
+        turns: Iterable[tuple[str, Turn]],
+        zone: ZoneInfo,
+        now: datetime,
+        *,
+        end: bool = False,
+        restore: bool = False,
+        progress: Progress | None = None,
+    ) -> Outcome:
+        """Store turns, each with its session's id, all or none.
+
+        A resend that changes nothing writes nothing. `end` also ends the sessions that changed,
+        and `restore` lifts the turns' tombstones.
+        """
+        sent = [_named(session_id, turn, zone, now) for session_id, turn in turns]
         vectors: dict[str, Vectors] = {}
         while True:
             # The models run outside the transaction, so that they hold up no other writer.
             with self._database.reading() as connection:
-                before = stored_turns.find(connection, owner, request.session_id, dict(named))
-            after = dict(before)
-            for turn_id, turn in named:
-                blank = _blank(request.session_id, turn_id, now)
-                after[turn_id] = _updated(after.get(turn_id, blank), turn, zone)
+                before, dead = _look(connection, owner, sent)
+            after = self._applied(sent, before, set() if restore else dead, zone, now)
             changed = [turn for key, turn in after.items() if not _same(turn, before.get(key))]
+            receipts = [Receipt(each.key[1], each.key in after) for each in sent]
+            new = len(after) - len(before)
             if not changed:
-                return [Receipt(turn_id, True) for turn_id, _ in named]
-            texts = sorted({turn.text for turn in changed} - vectors.keys())
-            vectors.update(zip(texts, self._embedder.embed(texts), strict=True))
-            try:
-                withheld = self._store(owner, request.session_id, before, changed, vectors)
-            except _Raced:
-                continue
-            return [Receipt(turn_id, turn_id not in withheld) for turn_id, _ in named]
+                return Outcome(receipts, 0, 0)
+            embed_into(vectors, [turn.text for turn in changed], self._embedder, progress)
+            ready = [self._described(turn) for turn in changed]
+            with self._writer(owner) as write:
+                if _look(write.connection, owner, sent) != (before, dead):
+                    continue  # Another writer came between the look and the transaction.
+                if restore:
+                    tombstones.lift(write, dead)
+                _store(write, ready, vectors)
+                for session_id in {turn.session_id for turn in ready} if end else ():
+                    sessions.end(write, session_id)
+            return Outcome(receipts, new, len(changed) - new)
 
-    def _store(
+    def _applied(
         self,
-        owner: Owner,
-        session_id: str,
-        before: dict[str, StoredTurn],
-        changed: list[StoredTurn],
-        vectors: dict[str, Vectors],
-    ) -> set[str]:
-        """Write the changed turns, and return the ids of those that a tombstone withheld."""
-        ready = [
-            replace(
-                turn,
-                tokens=self._counter.count_quoted(turn.text),
-                style=self._styles.read(turn.text) if turn.role == "user" else None,
-            )
-            for turn in changed
-        ]
-        turn_ids = [turn.turn_id for turn in ready]
-        with self._writer(owner) as write:
-            present = stored_turns.find(write.connection, owner, session_id, turn_ids)
-            if any(present.get(turn_id) != before.get(turn_id) for turn_id in turn_ids):
-                raise _Raced
-            withheld = stored_turns.forgotten(write, session_id, turn_ids)
-            new = []
-            for turn in ready:
-                if turn.turn_id in present:
-                    stored_turns.correct(write, turn, vectors[turn.text])
-                elif turn.turn_id not in withheld:
-                    new.append((turn, vectors[turn.text]))
-            write.enqueue(JobKind.LEARN, stored_turns.add(write, session_id, new))
-        return withheld
+        sent: Sequence[_Sent],
+        before: dict[_Key, StoredTurn],
+        dead: set[str],
+        zone: ZoneInfo,
+        now: datetime,
+    ) -> dict[_Key, StoredTurn]:
+        """The turns as they should be stored, less what a tombstone withholds."""
+        after = dict(before)
+        for each in sent:
+            if each.key not in after and each.has_tombstone(each.marks, dead):
+                continue
+            turn = each.turn
+            if not self._store_delivery or each.has_tombstone(each.marks.delivery, dead):
+                turn = turn.model_copy(update={"delivery": None})
+            after[each.key] = _updated(after.get(each.key) or _blank(*each.key, now), turn, zone)
+        return after
+
+    def _described(self, turn: StoredTurn) -> StoredTurn:
+        style = self._styles.read(turn.text) if turn.role == "user" else None
+        return replace(turn, tokens=self._counter.count_quoted(turn.text), style=style)
+
+
+def embed_into(
+    vectors: dict[str, Vectors], texts: Iterable[str], embedder: Embedder, progress: Progress | None
+) -> None:
+    """Add the vector of each text that has none yet."""
+    new = sorted(set(texts) - vectors.keys())
+    for start in range(0, len(new), _EMBEDDED_AT_ONCE):
+        some = new[start : start + _EMBEDDED_AT_ONCE]
+        vectors.update(zip(some, embedder.embed(some), strict=True))
+        if progress:
+            progress(start + len(some), len(new))
 
 
 def new_id() -> str:
     return secrets.token_hex(10)
+
+
+def _named(session_id: str, turn: Turn, zone: ZoneInfo, now: datetime) -> _Sent:
+    key = session_id, turn.turn_id or new_id()
+    return _Sent(key, turn, Marks.of(*key, localised(turn.at or now, zone), turn.text))
+
+
+def _look(
+    connection: Connection, owner: Owner, sent: Sequence[_Sent]
+) -> tuple[dict[_Key, StoredTurn], set[str]]:
+    """Those of the turns that are stored, and the tombstones that bear on them."""
+    by_session: dict[str, list[str]] = defaultdict(list)
+    for each in sent:
+        by_session[each.key[0]].append(each.key[1])
+    stored = {
+        (session_id, turn_id): turn
+        for session_id, turn_ids in by_session.items()
+        for turn_id, turn in stored_turns.find(connection, owner, session_id, turn_ids).items()
+    }
+    digests = [digest for each in sent for digest in (*each.marks, *each.marks.delivery)]
+    return stored, tombstones.among(connection, owner, digests)
+
+
+def _store(write: Write, turns: Sequence[StoredTurn], vectors: dict[str, Vectors]) -> None:
+    for turn in turns:
+        if turn.pk:
+            stored_turns.correct(write, turn, vectors[turn.text])
+    for session_id, run in groupby((t for t in turns if not t.pk), lambda turn: turn.session_id):
+        new = [(turn, vectors[turn.text]) for turn in run]
+        write.enqueue(JobKind.LEARN, stored_turns.add(write, session_id, new))
 
 
 def _blank(session_id: str, turn_id: str, now: datetime) -> StoredTurn:

@@ -51,6 +51,13 @@ class MindCache:
         if owner in self._minds:
             self.load(owner)
 
+    def refresh_all(self) -> None:
+        """Catch every cached user up, so that none keeps what another process has forgotten."""
+        with self._lock:
+            owners = list(self._minds)
+        for owner in owners:
+            self.refresh(owner)
+
     def _find(self, owner: Owner) -> Mind:
         with self._lock:
             if (mind := self._minds.get(owner)) is not None:

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 
 from earmark import __version__
 from earmark.engine import Engine
-from earmark.server import routes, stream
+from earmark.server import control, routes, stream
 from earmark.server.bodies import document
 from earmark.server.failures import handle_failures
 from earmark.server.service import Service
@@ -36,6 +36,7 @@ def create_app(engine: Engine | Future[Engine]) -> FastAPI:
     )
     app.state.service = service
     app.include_router(routes.router)
+    app.include_router(control.router)
     app.include_router(stream.router)
     handle_failures(app)
     document(app)

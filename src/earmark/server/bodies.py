@@ -4,6 +4,7 @@ FastAPI would parse a body on the event loop whatever its size, by way of dictio
 the answer again on its way out. Routes use these instead, and `takes` to keep `/docs` complete.
 """
 
+from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
@@ -12,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.requests import ClientDisconnect
 
 from earmark.errors import Invalid, TooLarge, validating
-from earmark.requests import EndRequest, RecallRequest, TurnsRequest
+from earmark.requests import EndRequest, ForgetRequest, MergeRequest, RecallRequest, TurnsRequest
 from earmark.server.service import run_on, service_of
 
 # A full batch of turns at 32 kB each, which is some 5,000 words a turn.
@@ -20,7 +21,7 @@ MAX_BODY_BYTES = 32 * 2**20
 # Up to here a body parses in less time than the trip to a thread takes.
 _INLINE_BYTES = 8 * 2**10
 _SCHEMA_REF = "#/components/schemas/{model}"
-_BODIES = (TurnsRequest, RecallRequest, EndRequest)
+_BODIES = (TurnsRequest, RecallRequest, EndRequest, ForgetRequest, MergeRequest)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -28,18 +29,25 @@ _Model = TypeVar("_Model", bound=BaseModel)
 async def read(request: Request, model: type[_Model]) -> _Model:
     """The request's body, validated."""
     body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise TooLarge(f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
-    except ClientDisconnect:
-        raise Invalid("the body was cut short") from None
+    async for chunk in chunks(request, MAX_BODY_BYTES):
+        body += chunk
     with validating():
         if len(body) <= _INLINE_BYTES:
             return model.model_validate_json(body)
         pool = service_of(request).pools.reads
         return await run_on(pool, lambda: model.model_validate_json(body))
+
+
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The body as it arrives, up to a limit in bytes."""
+    size = 0
+    try:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                raise TooLarge(f"the body is over the limit of {limit:,} bytes")
+            yield chunk
+    except ClientDisconnect:
+        raise Invalid("the body was cut short") from None
 
 
 def reply(model: BaseModel, status: int = 200) -> Response:

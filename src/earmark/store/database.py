@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,11 +21,13 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from earmark.errors import Invalid, Unavailable
 from earmark.records import Owner
-from earmark.store import migrate
+from earmark.store import migrate, properties, schema
+from earmark.store.properties import Property
 from earmark.store.schema import users
 
 FILE_NAME = "earmark.db"
 _BUSY_TIMEOUT_S = 30
+_CHECKPOINT_RETRY_S = 0.05
 _PRAGMAS = (
     "journal_mode = WAL",  # Readers never wait for a writer.
     "synchronous = FULL",  # An acknowledged turn survives a power cut.
@@ -32,8 +35,12 @@ _PRAGMAS = (
     "secure_delete = ON",  # Deleted text is overwritten.
     "temp_store = MEMORY",
 )
-_VERSION = select(users.c.version).where(
-    users.c.tenant == bindparam("tenant"), users.c.user_id == bindparam("user_id")
+_EMBEDDER = select(schema.properties.c.value).where(schema.properties.c.name == Property.EMBEDDER)
+_VERSION = select(
+    select(users.c.version)
+    .where(users.c.tenant == bindparam("tenant"), users.c.user_id == bindparam("user_id"))
+    .scalar_subquery(),
+    _EMBEDDER.scalar_subquery(),
 )
 
 
@@ -54,6 +61,7 @@ class Database:
         event.listen(self._engine, "connect", _configure)
         # SQLite's own lock polls, so writers in one process queue here instead.
         self._write_lock = threading.Lock()
+        self._embedder: str | None = None
         self._probe: PoolProxiedConnection | None = None
         self._probe_lock = threading.Lock()
         self._version_sql = str(_VERSION.compile(self._engine))
@@ -63,11 +71,27 @@ class Database:
             with self.writing() as connection:
                 migrate.upgrade(connection)
 
+    def bind(self, embedder: str) -> None:
+        """Vectors of two models cannot be compared, so refuse any use with another from now on."""
+        with self.reading() as connection:
+            bound = connection.scalar(_EMBEDDER)
+        if bound is None:
+            with self.writing() as connection:
+                bound = connection.scalar(_EMBEDDER) or embedder
+                properties.put(connection, Property.EMBEDDER, bound)
+        if bound != embedder:
+            raise Invalid(
+                f"the store's vectors are from the embedder {bound!r}, not {embedder!r}; set "
+                "`embedder` back, or run `earmark reembed` with these settings to replace them"
+            )
+        self._embedder = embedder
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A consistent snapshot."""
         with self._connected() as connection:
             connection.exec_driver_sql("BEGIN")
+            self._check(connection)
             yield connection
 
     @contextmanager
@@ -75,6 +99,7 @@ class Database:
         """A transaction that holds the write lock, and commits unless the block raises."""
         with self._write_lock, self._connected() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._check(connection)
             yield connection
             connection.commit()
 
@@ -85,11 +110,31 @@ class Database:
             try:
                 self._probe = self._probe or self._engine.raw_connection()
                 cursor = self._probe.cursor()
-                cursor.execute(self._version_sql, owner)
+                cursor.execute(self._version_sql, (*owner, Property.EMBEDDER))
                 rows = cursor.fetchall()
             except sqlite3.Error as error:
                 raise Unavailable(f"the store cannot be used: {error}") from error
-        return int(rows[0][0]) if rows else 0
+        version, embedder = rows[0]
+        self._refuse_other(embedder)
+        return int(version or 0)
+
+    def rewrite_files(self) -> None:
+        """Leave no byte of any deleted row in the store's files. Writers wait meanwhile."""
+        with self._write_lock, self._connected() as connection:
+            run = connection.exec_driver_sql
+            # `secure_delete` misses the copies of a row that rebalancing left in unused space.
+            run("PRAGMA temp_store = FILE")  # The new copy may not fit in memory.
+            run("VACUUM")
+            run("PRAGMA temp_store = MEMORY")
+            deadline = time.monotonic() + _BUSY_TIMEOUT_S
+            # It waits for readers by itself, but not for another process's checkpoint.
+            while run("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        "the items are forgotten, but a long read keeps their bytes in the "
+                        "store's files; they will be scrubbed when it ends"
+                    )
+                time.sleep(_CHECKPOINT_RETRY_S)
 
     def close(self) -> None:
         with self._probe_lock:
@@ -97,6 +142,16 @@ class Database:
                 self._probe.close()
             self._probe = None
         self._engine.dispose()
+
+    def _check(self, connection: Connection) -> None:
+        if self._embedder is not None:
+            self._refuse_other(connection.scalar(_EMBEDDER))
+
+    def _refuse_other(self, embedder: str | None) -> None:
+        if self._embedder not in (None, embedder):
+            raise Unavailable(
+                f"the store was re-embedded with {embedder!r}; restart with that `embedder`"
+            )
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:

@@ -31,6 +31,8 @@ class Lane(StrEnum):
 class JobKind(StrEnum):
     LEARN = "learn"
     """Draw mentions and claims from the turn whose pk is `ref`."""
+    RELATE = "relate"
+    """With a `ref` of "pk:bound", relate that turn's claims to those of turns below the bound."""
     CONSOLIDATE = "consolidate"
     """Work out again what all of the user's sessions add up to."""
     EMERGE = "emerge"
@@ -159,6 +161,18 @@ def backlog(
         .where(jobs.c.version <= version, jobs.c.lane.in_([lane] if lane else list(Lane)))
     ).one()
     return Backlog(count, attempts or 0, error)
+
+
+def refs(connection: Connection, owner: Owner, kind: JobKind) -> set[str]:
+    """What the user's unfinished jobs of one kind are for."""
+    return set(
+        connection.scalars(
+            select(jobs.c.ref)
+            .join_from(jobs, users)
+            .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+            .where(jobs.c.lane == kind.lane, jobs.c.kind == kind)
+        )
+    )
 
 
 def _next_due(lane: Lane, now: float) -> Select[int, int, str, int]:

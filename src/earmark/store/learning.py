@@ -13,14 +13,9 @@ from earmark.store.schema import claims, entities, further_sources, mentions, re
 from earmark.store.write import Write, chunks
 
 
-def add_mentions(
-    write: Write,
-    by_turn: Mapping[int, Sequence[Mention]],
-    described: Mapping[str, tuple[str, Vectors]],
-) -> None:
-    """Store each turn's mentions. `described` gives every entity's preset schema and vector."""
-    keys = dict.fromkeys(mention.key for named in by_turn.values() for mention in named)
-    pks = emergence.entity_pks(write, keys)
+def add_entities(write: Write, described: Mapping[str, tuple[str, Vectors]]) -> dict[str, int]:
+    """Store, in order, those that are new, and return every pk. Each must then be mentioned."""
+    pks = emergence.entity_pks(write, described)
     if new := [
         {
             "user_pk": write.user_pk,
@@ -28,11 +23,22 @@ def add_mentions(
             "schema": described[key][0],
             "vector": encode_vector(described[key][1]),
         }
-        for key in keys
+        for key in described
         if key not in pks
     ]:
         added = insert(entities).returning(entities.c.key, entities.c.pk)
         pks |= dict(write.connection.execute(added, new).all())
+    return pks
+
+
+def add_mentions(
+    write: Write,
+    by_turn: Mapping[int, Sequence[Mention]],
+    described: Mapping[str, tuple[str, Vectors]],
+) -> None:
+    """Store each turn's mentions. `described` gives every entity's preset schema and vector."""
+    keys = dict.fromkeys(mention.key for named in by_turn.values() for mention in named)
+    pks = add_entities(write, {key: described[key] for key in keys})
     if rows := [
         {
             "turn_pk": turn_pk,

@@ -1,18 +1,28 @@
 """What a store records about itself."""
 
+from enum import StrEnum
+
 from sqlalchemy import Connection, delete, insert, select
 
 from earmark.store.schema import properties
 
 
-def embedder(connection: Connection) -> str | None:
-    """The name of the embedder that made every vector in the store. None while it is new."""
-    name: str | None = connection.scalar(
-        select(properties.c.value).where(properties.c.name == "embedder")
+class Property(StrEnum):
+    EMBEDDER = "embedder"
+    """The name of the embedder that made every vector in the store. Unset while it is new."""
+    FORGOTTEN = "forgotten"
+    """When something was last forgotten."""
+    SCRUBBED = "scrubbed"
+    """What `FORGOTTEN` was when the last scrub of the files began."""
+
+
+def get(connection: Connection, name: Property) -> str | None:
+    value: str | None = connection.scalar(
+        select(properties.c.value).where(properties.c.name == name)
     )
-    return name
+    return value
 
 
-def set_embedder(connection: Connection, name: str) -> None:
-    connection.execute(delete(properties).where(properties.c.name == "embedder"))
-    connection.execute(insert(properties).values(name="embedder", value=name))
+def put(connection: Connection, name: Property, value: str) -> None:
+    connection.execute(delete(properties).where(properties.c.name == name))
+    connection.execute(insert(properties).values(name=name, value=value))

@@ -1,7 +1,5 @@
-"""Turns and their tombstones."""
+"""Turns."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -13,7 +11,7 @@ from earmark.store import learning, sessions
 from earmark.store.codec import SELECT_TURNS, decode_turn, encode_turn, encode_vector
 from earmark.store.jobs import JobKind
 from earmark.store.schema import sessions as sessions_table
-from earmark.store.schema import tombstones, turns, users
+from earmark.store.schema import turns, users
 from earmark.store.write import Write, chunks
 
 
@@ -68,17 +66,7 @@ def correct(write: Write, turn: StoredTurn, vector: Vectors) -> None:
     write.enqueue(JobKind.LEARN, [turn.pk])
 
 
-def forgotten(write: Write, session_id: str, turn_ids: Iterable[str]) -> set[str]:
-    """Those of a session's turn ids that have a tombstone."""
-    by_digest = {digest(session_id, turn_id): turn_id for turn_id in turn_ids}
-    query = select(tombstones.c.digest).where(tombstones.c.user_pk == write.user_pk)
-    return {
-        by_digest[found]
-        for some in chunks(by_digest)
-        for found in write.connection.scalars(query.where(tombstones.c.digest.in_(some)))
-    }
-
-
-def digest(session_id: str, turn_id: str) -> str:
-    """What a tombstone keeps of a turn. Ids are hashed, since applications put names in them."""
-    return hashlib.sha256(json.dumps([session_id, turn_id]).encode()).hexdigest()[:32]
+def ids(write: Write) -> dict[int, str]:
+    """The item id of each of the user's turns, by pk."""
+    query = select(turns.c.pk, turns.c.id).where(turns.c.user_pk == write.user_pk)
+    return dict(write.connection.execute(query).all())

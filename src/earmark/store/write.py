@@ -21,6 +21,7 @@ class Write:
 
     def __init__(self, connection: Connection, owner: Owner, cause: int | None) -> None:
         self.connection = connection
+        self.owner = owner
         where = (users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
         row = connection.execute(select(users.c.pk, users.c.version).where(*where)).first()
         if row is None:
@@ -69,6 +70,15 @@ class Writer:
             write = Write(connection, owner, cause)
             yield write
             write.finish(self._mirrored)
+
+    @contextmanager
+    def together(self, *owners: Owner) -> Iterator[list[Write]]:
+        """A write to each of several users, in one transaction."""
+        with self._database.writing() as connection:
+            writes = [Write(connection, owner, None) for owner in owners]
+            yield writes
+            for write in writes:
+                write.finish(self._mirrored)
 
 
 def chunks(values: Iterable[_T]) -> Iterator[Sequence[_T]]:

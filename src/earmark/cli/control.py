@@ -1,0 +1,104 @@
+"""`earmark export`, `forget`, `merge` and `reembed`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from earmark.cli.options import Config, Data, Json, User
+from earmark.cli.store import counted, open_engine, progress_bar, require_store
+from earmark.errors import validating
+from earmark.records import DEFAULT_TENANT
+from earmark.requests import ForgetRequest, MergeRequest, UserRequest
+from earmark.settings import Settings
+
+
+def export(user: User, data: Data = None, config: Config = None, as_json: Json = False) -> None:
+    """Print a user's whole memory. It is JSON Lines, with or without --json."""
+    settings = Settings.load(config, data=data)
+    with validating():
+        request = UserRequest(user_id=user)
+    with open_engine(settings, work=False) as engine:
+        # As bytes, since an export is UTF-8 whatever the terminal's encoding.
+        typer.echo(engine.control.export(DEFAULT_TENANT, request.user_id).encode(), nl=False)
+
+
+def forget(
+    user: User,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", "--ids", help="An item's id. Repeatable.")
+    ] = None,
+    about: Annotated[str | None, typer.Option(help="A name, an alias or words.")] = None,
+    session: Annotated[
+        str | None, typer.Option("--session", "--session-id", help="A whole session.")
+    ] = None,
+    speaker: Annotated[str | None, typer.Option(help="All that one speaker said.")] = None,
+    before: Annotated[str | None, typer.Option(help="All before a time (ISO 8601).")] = None,
+    delivery: Annotated[bool, typer.Option("--delivery", help="Only how turns sounded.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="All of the user's memory.")] = False,
+    timezone: Annotated[str | None, typer.Option(help="The zone of --before.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the backend's deletes.")] = False,
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Forget what one selector names. A server may be running on the store."""
+    settings = Settings.load(config, data=data)
+    with validating():
+        request = ForgetRequest(
+            user_id=user,
+            ids=ids or None,
+            about=about,
+            session_id=session,
+            speaker=speaker,
+            before=before,
+            delivery=delivery,
+            all=everything,
+            timezone=timezone,
+            dry_run=dry_run,
+            wait=wait or delivery,  # Else the turns would have no facts until the next start.
+        )
+    with open_engine(settings, work=request.wait and not dry_run) as engine:
+        result = engine.control.forget(DEFAULT_TENANT, request)
+    what = ("the delivery of " if delivery else "") + counted(result.forgotten, "item")
+    owed = f" The backend still owes {counted(result.pending, 'delete')}." if result.pending else ""
+    said = f"{'Would forget' if dry_run else 'Forgot'} {what}.{owed}"
+    typer.echo(result.model_dump_json(indent=2) if as_json else said)
+
+
+def merge(
+    user: User,
+    into: Annotated[str, typer.Option(help="The user who takes the memory over.")],
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Move one user's memory into another's."""
+    settings = Settings.load(config, data=data)
+    with validating():
+        request = MergeRequest(user_id=user, into=into)
+    with open_engine(settings, work=True) as engine:
+        result = engine.control.merge(DEFAULT_TENANT, request)
+    said = f"Moved {counted(result.turns, 'turn')}."
+    typer.echo(result.model_dump_json(indent=2) if as_json else said)
+
+
+def reembed(
+    embedder: Annotated[
+        str | None, typer.Option(help="The new embedder.", show_default="the setting")
+    ] = None,
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Replace every vector in the store with another embedder's."""
+    settings = Settings.load(config, data=data, embedder=embedder)
+    require_store(settings)
+
+    from earmark.control import reembed as store
+
+    with progress_bar("Embedding") as progress:
+        count = store.reembed(settings, progress)
+    said = f"Replaced {counted(count, 'vector')}. The store's embedder is {settings.embedder}."
+    typer.echo(json.dumps({"vectors": count, "embedder": settings.embedder}) if as_json else said)

@@ -1,0 +1,135 @@
+"""`earmark import`."""
+
+import datetime
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+from pydantic import BaseModel
+
+from earmark.cli.options import Config, Data, Json, User
+from earmark.cli.store import counted, open_engine, progress_bar
+from earmark.errors import Invalid, validating
+from earmark.fields import Id, Timezone
+from earmark.models import Imported, Turn
+from earmark.records import DEFAULT_TENANT
+from earmark.requests import ImportRequest
+from earmark.settings import Settings
+from earmark.transcripts import DateOrder, Format, ReadOptions, read_transcript
+
+if TYPE_CHECKING:
+    from earmark.control.verbs import Control
+
+_HEADER_BYTES = 4096
+_POLL_S = 0.5
+
+
+class _Flags(BaseModel):
+    session: Id | None
+    timezone: Timezone | None
+    date_order: DateOrder | None
+    date: datetime.date | None
+    encoding: str | None
+    format: Format | None
+    assistant: tuple[str, ...]
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="An export, or a transcript: JSON, CSV or text.")],
+    user: User,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Also bring back what was forgotten.")
+    ] = False,
+    session: Annotated[
+        str | None, typer.Option(help="The session id, for a file with one conversation.")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="The zone of times with no offset.")] = None,
+    date_order: Annotated[
+        str | None, typer.Option(help="How to read 03/02/2026.", metavar="dmy|mdy|ymd")
+    ] = None,
+    date: Annotated[str | None, typer.Option(help="The day of turns that name none.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The file's encoding.")] = None,
+    file_format: Annotated[
+        str | None, typer.Option("--format", help="The file's format.", metavar="json|csv|text")
+    ] = None,
+    assistant: Annotated[
+        list[str] | None, typer.Option(help="A speaker who is the assistant. Repeatable.")
+    ] = None,
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Store a file's turns, all or none. A server may be running on the store."""
+    settings = Settings.load(config, data=data)
+    with validating():
+        request = ImportRequest(user_id=user, restore=restore, wait=False)
+        flags = _Flags(
+            session=session,
+            timezone=timezone,
+            date_order=date_order,
+            date=date,
+            encoding=encoding,
+            format=file_format,
+            assistant=assistant or (),
+        )
+    turns = _read_turns(file, ReadOptions(**dict(flags)))
+    with open_engine(settings, work=True, create=True) as engine:
+        control = engine.control
+        with progress_bar("Storing") as progress:
+            if turns is None:
+                with file.open("rb") as lines:
+                    result = control.import_(DEFAULT_TENANT, request, lines, progress)
+            else:
+                zone = ZoneInfo(timezone or settings.timezone)
+                result = control.import_turns(DEFAULT_TENANT, request, turns, zone, progress)
+        _await_learning(control, user)
+    typer.echo(result.model_dump_json(indent=2) if as_json else _summary(result))
+
+
+def _read_turns(file: Path, options: ReadOptions) -> list[tuple[str, Turn]] | None:
+    """A transcript's turns, each with its session's id. None for an export."""
+    from earmark.control.archive import is_export
+
+    try:
+        with file.open("rb") as opened:
+            first_line = opened.readline(_HEADER_BYTES)
+            if not opened.seekable():
+                raise Invalid(f"{file} is a pipe; save it to a file first")
+    except OSError as error:
+        raise Invalid(f"cannot read {file}: {error.strerror}") from None
+    if not is_export(first_line):
+        found = read_transcript(file, options)
+        return [(each.session_id, turn) for each in found for turn in each.turns]
+    if options.session:
+        raise Invalid("--session is for transcripts; an export keeps its own sessions")
+    return None
+
+
+def _await_learning(control: "Control", user: str) -> None:
+    from earmark.store.jobs import JobKind
+
+    # Not a `with` block: after Ctrl-C the wait only ends once the engine is closed.
+    pool = ThreadPoolExecutor(1)
+    learning = pool.submit(control.wait, DEFAULT_TENANT, user)
+    pool.shutdown(wait=False)
+    total = 0
+    with progress_bar("Learning") as progress:
+        while not learning.done():
+            owed = control.owed(DEFAULT_TENANT, user, JobKind.LEARN)
+            total = max(total, owed)
+            progress(total - owed, total)
+            wait([learning], _POLL_S)
+    learning.result()
+
+
+def _summary(result: Imported) -> str:
+    known = result.turns - result.new - result.corrected - result.withheld
+    others = {
+        "corrected": result.corrected,
+        "already stored": known,
+        "forgotten earlier (--restore brings them back)": result.withheld,
+    }
+    parts = [f"{result.new:,} new", *(f"{n:,} {what}" for what, n in others.items() if n)]
+    return f"Read {counted(result.turns, 'turn')}: {', '.join(parts)}."

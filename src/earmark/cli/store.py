@@ -1,0 +1,45 @@
+"""What the commands that work on the store directly have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmark.errors import NotFound
+from earmark.settings import Settings
+
+if TYPE_CHECKING:
+    from earmark.engine import Engine
+
+
+def require_store(settings: Settings) -> None:
+    """A mistyped folder must not pass for an empty memory."""
+    from earmark.store.database import FILE_NAME
+
+    if "://" not in settings.data and not (Path(settings.data).expanduser() / FILE_NAME).exists():
+        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
+
+
+def open_engine(settings: Settings, *, work: bool, create: bool = False) -> "Engine":
+    """An engine with no reranker. With `work` it runs jobs, beside any server's worker."""
+    from earmark.engine import Engine
+
+    if not create:
+        require_store(settings)
+    return Engine(settings.model_copy(update={"reranker": ""}), work=work)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal. Tell it the steps done and their total."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

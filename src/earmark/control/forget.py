@@ -1,0 +1,110 @@
+"""Forgetting, on request and by age."""
+
+import time
+from collections.abc import Collection
+from zoneinfo import ZoneInfo
+
+from earmark.control.about import turns_about
+from earmark.control.scrub import Scrubber
+from earmark.language.clock import localised
+from earmark.mind.cache import MindCache
+from earmark.mind.mind import Mind
+from earmark.records import Owner
+from earmark.requests import ForgetRequest
+from earmark.settings import Settings
+from earmark.store import forgetting, jobs
+from earmark.store.database import Database
+from earmark.store.jobs import JobKind
+from earmark.store.write import Writer
+
+_DAY_S = 86_400
+# Turns expire all the time, and a scrub rewrites the store, so they are left to gather this long.
+_RETENTION_SLACK_S = 3_600
+_EXPIRED_AT_ONCE = 2_000
+
+
+class Forgetter:
+    def __init__(
+        self,
+        database: Database,
+        writer: Writer,
+        minds: MindCache,
+        scrubber: Scrubber,
+        settings: Settings,
+    ) -> None:
+        self._database = database
+        self._writer = writer
+        self._minds = minds
+        self._scrubber = scrubber
+        self._settings = settings
+
+    def forget(self, owner: Owner, request: ForgetRequest) -> list[str]:
+        """Delete and scrub what the request selects, and return the ids of the items affected."""
+        # Read before the mind, so that a turn learned in between is in one of the two.
+        with self._database.reading() as connection:
+            unlearned = set(map(int, jobs.refs(connection, owner, JobKind.LEARN)))
+        zone = ZoneInfo(request.timezone or self._settings.timezone)
+        with self._minds.open(owner) as mind:
+            pks = _selected(mind, request, zone, unlearned)
+            ids = [turn.id for row in mind.history if (turn := mind.history[row]).pk in pks]
+            if not request.delivery:
+                ids += _resting_on(mind, pks)
+        if request.dry_run:
+            return ids
+        if pks:
+            remove = forgetting.forget_delivery if request.delivery else forgetting.forget_turns
+            with self._writer(owner) as write:
+                remove(write, pks)
+            self._minds.refresh(owner)
+        self._scrubber.scrub()
+        return ids
+
+    def expire(self) -> None:
+        """The chore that forgets turns once they are older than `retention_days`."""
+        if self._settings.retention_days is None:
+            return
+        kept_s = self._settings.retention_days * _DAY_S
+        cutoff = time.time() - kept_s
+        if not self._said_before(cutoff - min(_RETENTION_SLACK_S, kept_s)):
+            return
+        while expired := self._said_before(cutoff):
+            for owner, pks in expired.items():
+                with self._writer(owner) as write:
+                    forgetting.forget_turns(write, pks)
+        self._scrubber.scrub()
+
+    def _said_before(self, epoch: float) -> dict[Owner, list[int]]:
+        with self._database.reading() as connection:
+            return forgetting.said_before(connection, epoch, _EXPIRED_AT_ONCE)
+
+
+def _selected(
+    mind: Mind, request: ForgetRequest, zone: ZoneInfo, unlearned: Collection[int]
+) -> set[int]:
+    """The pks of the turns that a request is for."""
+    turns = [mind.history[row] for row in mind.history]
+    if request.about is not None:
+        return turns_about(mind, request.about, unlearned)
+    if request.ids is not None:
+        ids = set(request.ids)
+        named = [mind.ledger.statement(entry) for entry in mind.ledger if entry.stored.id in ids]
+        sources = {pk for each in named for entry in each.entries for pk in entry.stored.sources}
+        return sources | {turn.pk for turn in turns if turn.id in ids}
+    if request.session_id is not None:
+        return {turn.pk for turn in turns if turn.session_id == request.session_id}
+    if request.speaker is not None:
+        return {turn.pk for turn in turns if turn.speaker == request.speaker}
+    if request.before is not None:
+        before = localised(request.before, zone)
+        return {turn.pk for turn in turns if turn.at < before}
+    return {turn.pk for turn in turns if request.all or turn.delivery is not None}
+
+
+def _resting_on(mind: Mind, turn_pks: set[int]) -> list[str]:
+    """The ids of the facts, traits and affects that go with these turns."""
+    return [
+        entry.stored.id
+        for entry in mind.ledger
+        if not turn_pks.isdisjoint(entry.stored.sources)
+        and mind.ledger.statement(entry).entries[0] is entry
+    ]

@@ -1,0 +1,58 @@
+"""Removes the last copies of forgotten words: from the store's files, and from this process."""
+
+import sys
+import threading
+import time
+
+from earmark.language.tokens import TokenCounter
+from earmark.mind.cache import MindCache
+from earmark.store import properties
+from earmark.store.database import Database
+from earmark.store.properties import Property
+
+# The process that forgot has this long to scrub before any other takes it for dead.
+_GRACE_S = 5.0
+
+
+class Scrubber:
+    def __init__(self, database: Database, minds: MindCache, counter: TokenCounter) -> None:
+        self._database = database
+        self._minds = minds
+        self._counter = counter
+        self._lock = threading.Lock()
+        self._seen, _ = self._state()
+
+    def scrub(self) -> None:
+        """Return once no file holds what was forgotten so far. Callers that wait share a scrub."""
+        self._clear_caches()
+        with self._lock:
+            forgotten, scrubbed = self._state()
+            if forgotten is None or forgotten == scrubbed:
+                return
+            self._database.rewrite_files()
+            with self._database.writing() as connection:
+                properties.put(connection, Property.SCRUBBED, forgotten)
+
+    def follow(self) -> None:
+        """The chore that follows other processes' forgetting, and finishes what a crash left."""
+        forgotten, scrubbed = self._state()
+        if forgotten != self._seen:
+            self._minds.refresh_all()
+            self._clear_caches()
+            self._seen = forgotten
+        if forgotten and forgotten != scrubbed and abs(time.time() - float(forgotten)) > _GRACE_S:
+            self.scrub()
+
+    def _state(self) -> tuple[str | None, str | None]:
+        with self._database.reading() as connection:
+            forgotten = properties.get(connection, Property.FORGOTTEN)
+            return forgotten, properties.get(connection, Property.SCRUBBED)
+
+    def _clear_caches(self) -> None:
+        """Empty every bounded `lru_cache` of ours. The unbounded ones hold models, never words."""
+        self._counter.count_label.cache_clear()
+        modules = [each for name, each in sys.modules.copy().items() if name.startswith("earmark.")]
+        for module in modules:
+            for value in list(vars(module).values()):
+                if hasattr(type(value), "cache_clear") and value.cache_info().maxsize:
+                    value.cache_clear()

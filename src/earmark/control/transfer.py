@@ -1,0 +1,69 @@
+"""Moves whole memories: out to a file, in from one, and from one user to another."""
+
+from collections.abc import Iterable
+
+from earmark.control import archive
+from earmark.language.embedder import Embedder
+from earmark.language.tokens import TokenCounter
+from earmark.learn.commit import Progress, embed_into
+from earmark.mind.cache import MindCache
+from earmark.mind.items import is_past, turn_item
+from earmark.models import Imported
+from earmark.records import Owner
+from earmark.store import forgetting, snapshot, turns
+from earmark.store.database import Database
+from earmark.store.graft import Graft
+from earmark.store.write import Writer
+
+
+class Transfer:
+    def __init__(
+        self,
+        database: Database,
+        writer: Writer,
+        minds: MindCache,
+        embedder: Embedder,
+        counter: TokenCounter,
+        *,
+        store_delivery: bool,
+    ) -> None:
+        self._database = database
+        self._writer = writer
+        self._minds = minds
+        self._embedder = embedder
+        self._count = counter.count_quoted
+        self._store_delivery = store_delivery
+
+    def export(self, owner: Owner) -> str:
+        with self._database.reading() as connection:
+            held = snapshot.take(connection, owner)
+        with self._minds.open(owner) as mind:
+            items = (turn_item(mind, mind.history[row]) for row in mind.history)
+            past = {item.id for item in items if item.status == "past"}
+            past |= {e.stored.id for e in mind.ledger if is_past(mind.ledger.statement(e))}
+        return archive.write(held, owner.user_id, past)
+
+    def import_(
+        self, owner: Owner, lines: Iterable[bytes], restore: bool, progress: Progress | None
+    ) -> Imported:
+        read = archive.read(lines)
+        texts = [turn.text for turn in read.turns] + [row.claim.text for row in read.claims]
+        embed_into(read.vectors, [*texts, *read.entity_names().values()], self._embedder, progress)
+        tokens = {text: self._count(text) for text in texts}
+        with self._writer(owner) as write:
+            return Graft(
+                write,
+                read,
+                "restore" if restore else "import",
+                tokens.__getitem__,
+                store_delivery=self._store_delivery,
+            ).run()
+
+    def merge(self, source: Owner, target: Owner) -> int:
+        """Return how many turns moved. They get new pks, so a running job stores nothing."""
+        with self._writer.together(source, target) as (old, new):
+            held = snapshot.take(old.connection, source)
+            Graft(new, held, "merge", self._count, store_delivery=True).run()
+            forgetting.remove_turns(old, turns.ids(old))
+        self._minds.refresh(source)
+        return len(held.turns)

@@ -1,0 +1,102 @@
+"""The verbs by which a user controls their memory. Surfaces reach them as `engine.control`."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from earmark.control.forget import Forgetter
+from earmark.control.transfer import Transfer
+from earmark.learn.commit import Committer, Progress
+from earmark.learn.worker import Worker
+from earmark.mind.cache import MindCache
+from earmark.models import Forgotten, Imported, Merged, Turn
+from earmark.records import Owner
+from earmark.requests import ForgetRequest, ImportRequest, MergeRequest
+from earmark.store import jobs
+from earmark.store.database import Database
+from earmark.store.jobs import JobKind, Lane
+
+
+class Control:
+    def __init__(
+        self,
+        database: Database,
+        minds: MindCache,
+        worker: Worker,
+        committer: Committer,
+        forgetter: Forgetter,
+        transfer: Transfer,
+    ) -> None:
+        self._database = database
+        self._minds = minds
+        self._worker = worker
+        self._committer = committer
+        self._forgetter = forgetter
+        self._transfer = transfer
+
+    def forget(self, tenant: str, request: ForgetRequest) -> Forgotten:
+        """On return the words are in none of the store's files."""
+        owner = Owner(tenant, request.user_id)
+        ids = self._forgetter.forget(owner, request)
+        self._worker.wake()
+        if request.wait and not request.dry_run:
+            # A turn without its delivery is read again, and only then sent to the backend.
+            self._worker.wait(owner, None if request.delivery else Lane.BACKEND)
+        # The backend loses a delivery by being sent the turn again.
+        kinds = (JobKind.ERASE, JobKind.MIRROR) if request.delivery else (JobKind.ERASE,)
+        pending = sum(self.owed(tenant, request.user_id, kind) for kind in kinds)
+        return Forgotten(forgotten=len(ids), ids=ids, pending=pending)
+
+    def merge(self, tenant: str, request: MergeRequest) -> Merged:
+        target = Owner(tenant, request.into)
+        moved = self._transfer.merge(Owner(tenant, request.user_id), target)
+        self._settle(target, request.wait)
+        return Merged(turns=moved)
+
+    def export(self, tenant: str, user_id: str) -> str:
+        return self._transfer.export(Owner(tenant, user_id))
+
+    def import_(
+        self,
+        tenant: str,
+        request: ImportRequest,
+        lines: Iterable[bytes],
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Store an export, all or none."""
+        owner = Owner(tenant, request.user_id)
+        imported = self._transfer.import_(owner, lines, request.restore, progress)
+        self._settle(owner, request.wait)
+        return imported
+
+    def import_turns(
+        self,
+        tenant: str,
+        request: ImportRequest,
+        turns: Sequence[tuple[str, Turn]],
+        zone: ZoneInfo,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Store any number of turns, each with its session's id, and end the sessions at once."""
+        owner, now = Owner(tenant, request.user_id), datetime.now(zone)
+        receipts, new, corrected = self._committer.commit(
+            owner, turns, zone, now, end=True, restore=request.restore, progress=progress
+        )
+        self._settle(owner, request.wait)
+        withheld = sum(not receipt.stored for receipt in receipts)
+        return Imported(turns=len(turns), new=new, corrected=corrected, withheld=withheld)
+
+    def owed(self, tenant: str, user_id: str, kind: JobKind) -> int:
+        """How many of the user's turns or items still await a job of this kind."""
+        with self._database.reading() as connection:
+            return len(jobs.refs(connection, Owner(tenant, user_id), kind))
+
+    def wait(self, tenant: str, user_id: str) -> None:
+        """Return once the user's jobs so far are done."""
+        self._worker.wait(Owner(tenant, user_id))
+
+    def _settle(self, owner: Owner, wait: bool) -> None:
+        self._minds.refresh(owner)
+        self._worker.wake()
+        if wait:
+            self._worker.wait(owner, Lane.LEARNING)

@@ -1,0 +1,64 @@
+"""The routes by which a user controls their memory. All may take long, so none uses `writes`."""
+
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from earmark.models import Forgotten, Imported, Merged
+from earmark.requests import ForgetRequest, ImportRequest, MergeRequest, UserRequest
+from earmark.server.bodies import chunks, read, reply, takes
+from earmark.server.failures import ErrorBody
+from earmark.server.service import Tenant, run_on, service_of
+
+# An import is checked whole, in memory, before any of it is stored. `earmark import` has no limit.
+MAX_IMPORT_BYTES = 256 * 2**20
+_SPOOLED_BYTES = 8 * 2**20
+_JSON_LINES = "application/x-ndjson"
+_EXPORT = {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}
+
+router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
+
+
+@router.post("/v1/forget", response_model=Forgotten, openapi_extra=takes(ForgetRequest))
+async def forget(request: Request, tenant: Tenant) -> Response:
+    """Forget items, with their turns and all that was drawn from them."""
+    service = service_of(request)
+    body, control = await read(request, ForgetRequest), service.engine.control
+    return await run_on(service.pools.waits, lambda: reply(control.forget(tenant, body)))
+
+
+@router.post("/v1/merge", openapi_extra=takes(MergeRequest))
+async def merge(request: Request, tenant: Tenant) -> Merged:
+    """Move one user's memory into another's."""
+    service = service_of(request)
+    body = await read(request, MergeRequest)
+    return await run_on(service.pools.waits, lambda: service.engine.control.merge(tenant, body))
+
+
+@router.get("/v1/export", response_class=Response, responses={200: _EXPORT})
+async def export(
+    request: Request, tenant: Tenant, query: Annotated[UserRequest, Query()]
+) -> Response:
+    """A user's whole memory, as JSON Lines."""
+    service = service_of(request)
+    control = service.engine.control
+    return await run_on(
+        service.pools.waits,
+        lambda: Response(control.export(tenant, query.user_id), media_type=_JSON_LINES),
+    )
+
+
+@router.post("/v1/import", openapi_extra={"requestBody": {"required": True, **_EXPORT}})
+async def import_(
+    request: Request, tenant: Tenant, query: Annotated[ImportRequest, Query()]
+) -> Imported:
+    """Store an export, all or none. It is recallable when this answers."""
+    service = service_of(request)
+    control, pool = service.engine.control, service.pools.waits
+    with SpooledTemporaryFile(_SPOOLED_BYTES) as file:
+        async for chunk in chunks(request, MAX_IMPORT_BYTES):
+            await run_on(pool, partial(file.write, chunk))
+        await run_on(pool, partial(file.seek, 0))
+        return await run_on(pool, partial(control.import_, tenant, query, file))

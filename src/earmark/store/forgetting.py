@@ -1,0 +1,92 @@
+"""Deletes turns, or their delivery, with all that was drawn from them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, delete, select, update
+
+from earmark.records import Owner, StoredTurn
+from earmark.store import learning, properties, tombstones
+from earmark.store.codec import SELECT_TURNS, decode_turn
+from earmark.store.jobs import JobKind
+from earmark.store.properties import Property
+from earmark.store.schema import jobs, mentions, rejections, sessions, turns, users
+from earmark.store.tombstones import Marks
+from earmark.store.write import Write, chunks
+
+
+def forget_turns(write: Write, turn_pks: Iterable[int]) -> None:
+    """Remove turns, and leave a tombstone for each."""
+    if found := _stored(write, turn_pks):
+        tombstones.add(write, [digest for turn in found for digest in _marks(turn)])
+        remove_turns(write, {turn.pk: turn.id for turn in found})
+        _note(write)
+
+
+def forget_delivery(write: Write, turn_pks: Iterable[int]) -> None:
+    """Strip the turns' delivery, and queue them to be read again without it."""
+    if not (found := _stored(write, turn_pks)):
+        return
+    tombstones.add(write, [digest for turn in found for digest in _marks(turn).delivery])
+    pks = [turn.pk for turn in found]
+    write.enqueue(JobKind.LEARN, pks)  # First, so that a consolidation queues behind them.
+    learning.unlearn(write, pks)
+    for some in chunks(pks):
+        stripped = update(turns).where(turns.c.pk.in_(some))
+        write.connection.execute(stripped.values(delivery=None, stamp=write.version))
+    _note(write)
+
+
+def remove_turns(write: Write, ids: dict[int, str]) -> None:
+    """Delete turns, given the item id of each pk, and whatever only they kept."""
+    run, own = write.connection.execute, write.user_pk
+    for some in chunks(ids):
+        # An affect shows its target under the name that an alias gave it, in the backend too.
+        aliased = select(mentions.c.entity_pk).where(
+            mentions.c.turn_pk.in_(some), mentions.c.alias_of.is_not(None)
+        )
+        renamed = select(mentions.c.turn_pk).where(mentions.c.entity_pk.in_(aliased))
+        write.changed.update(write.connection.scalars(renamed))
+    learning.unlearn(write, list(ids))
+    unbegun = delete(jobs).where(
+        jobs.c.user_pk == own, jobs.c.kind == JobKind.LEARN, jobs.c.lease.is_(None)
+    )
+    for some in chunks(ids):
+        run(delete(turns).where(turns.c.pk.in_(some)))
+        run(unbegun.where(jobs.c.ref.in_(map(str, some))))
+    spoken = select(turns.c.pk).where(turns.c.session_pk == sessions.c.pk)
+    run(delete(sessions).where(sessions.c.user_pk == own, ~spoken.exists()))
+    run(delete(rejections).where(rejections.c.user_pk == own))  # Digests of entities' names.
+    write.removed_ids.update(ids.values())
+
+
+def said_before(connection: Connection, epoch: float, limit: int) -> dict[Owner, list[int]]:
+    """The oldest turns of all users, up to a time."""
+    found: dict[Owner, list[int]] = defaultdict(list)
+    for tenant, user_id, pk in connection.execute(
+        select(users.c.tenant, users.c.user_id, turns.c.pk)
+        .join_from(turns, users)
+        .where(turns.c.at_epoch < epoch)
+        .order_by(turns.c.at_epoch)
+        .limit(limit)
+    ):
+        found[Owner(tenant, user_id)].append(pk)
+    return found
+
+
+def _stored(write: Write, turn_pks: Iterable[int]) -> Sequence[StoredTurn]:
+    return [
+        decode_turn(row)
+        for some in chunks(sorted(turn_pks))
+        for row in write.connection.execute(SELECT_TURNS.where(turns.c.pk.in_(some)))
+    ]
+
+
+def _marks(turn: StoredTurn) -> Marks:
+    return Marks.of(turn.session_id, turn.turn_id, turn.at, turn.text)
+
+
+def _note(write: Write) -> None:
+    """Record, with the delete itself, that the files are owed a scrub."""
+    properties.put(write.connection, Property.FORGOTTEN, repr(time.time()))

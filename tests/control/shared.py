@@ -1,0 +1,76 @@
+"""What the tests of forgetting, importing and merging share."""
+
+import json
+from pathlib import Path
+
+from earmark.records import DEFAULT_TENANT
+from earmark.requests import ForgetRequest
+from tests.helpers import say
+
+
+def on_disk(settings, word):
+    """Whether any file under the data folder holds the word, in any case."""
+    files = [path for path in Path(settings.data).rglob("*") if path.is_file()]
+    # The -shm file holds no rows, and closing it here would drop SQLite's locks on it.
+    kept = [path for path in files if not path.name.endswith("-shm")]
+    return any(word.lower().encode() in path.read_bytes().lower() for path in kept)
+
+
+def forget(user, **options):
+    request = ForgetRequest(user_id=user.user_id, **options)
+    return user.engine.control.forget(DEFAULT_TENANT, request)
+
+
+def statuses(memory, user="dana"):
+    return [
+        (fact.text.split()[-1].strip("."), fact.status) for fact in memory.items(user, kind="fact")
+    ]
+
+
+def unordered(graphs):
+    """Both graphs, whatever the order in which their nodes and edges are listed."""
+
+    def plain(part):
+        part = {key: sorted(value) if key == "items" else value for key, value in part.items()}
+        ends = sorted(str(part.pop(end, "")) for end in ("source", "target"))
+        return json.dumps([ends, part], sort_keys=True)
+
+    return [sorted(map(plain, [*side["nodes"], *side["edges"]])) for _, side in graphs]
+
+
+def live_a_little(memory, user="dana"):
+    """A memory with a change, a restatement, an alias, a style, a feeling and a trait."""
+    say(memory, "I live in Porto.", 0, user, turn_id="t1")
+    say(memory, "I live in Leeds.", 1, user, turn_id="t1", metadata={"crm": [1, "\u2028"]})
+    say(memory, "My sister Anya keeps bees.\u2028\x85", 2, user, audio_ref="s3://a", language="en")
+    say(memory, "I live in Leeds.", 3, user, revision=2)
+    say(memory, "From now on, please speak slowly.", 4, user)
+    say(memory, "The meeting with Bob was fine.", 5, user, delivery={"emotion": "frustrated"})
+    for on, when in enumerate(["tonight", "at lunch again", "all weekend"], start=6):
+        say(memory, f"I felt so lonely {when}.", on, user)
+
+
+class Backend:
+    """Stands in for a remote service, which a test can take down."""
+
+    external = True
+
+    def __init__(self):
+        self.items, self.down = {}, False
+
+    def of(self, user_id):
+        return {key: item for (user, key), item in self.items.items() if user == user_id}
+
+    def put(self, owner, items):
+        if self.down:
+            raise ConnectionError
+        self.items |= {(owner.user_id, item.id): item for item in items}
+
+    def delete(self, owner, ids):
+        if self.down:
+            raise ConnectionError
+        for key in ids:
+            self.items.pop((owner.user_id, key), None)
+
+    def close(self):
+        pass
