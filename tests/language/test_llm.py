@@ -1,10 +1,14 @@
+import asyncio
+import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from pydantic import BaseModel
 
 from earmark.errors import Invalid, Unavailable
-from earmark.language.llm import LLM
+from earmark.language.llm import LLM, Closed
 from earmark.settings import Settings
 from tests.evals.scripted import in_turn, scripted
 
@@ -99,3 +103,62 @@ def test_an_endpoint_without_schemas_is_asked_without_them_from_then_on():
         llm = LLM(endpoint.url, "m")
         assert llm.structured("", "Rex?", Pet) == llm.structured("", "Again?", Pet)
     assert ["response_format" in request for request in endpoint.requests] == [True, False, False]
+
+
+def test_a_reply_that_was_cut_off_is_kept_only_if_its_json_had_ended():
+    def cut(content):
+        choice = {"message": {"content": content}, "finish_reason": "length"}
+        return json.dumps({"choices": [choice]}).encode()
+
+    with scripted(in_turn(cut(f"{REX} I hope th"), cut(REX[:-4]))) as endpoint:
+        llm = LLM(endpoint.url, "m")
+        assert llm.structured("", "Rex?", Pet).legs == 4
+        with pytest.raises(Unavailable, match="cut off"):
+            llm.structured("", "Rex?", Pet)
+
+
+@pytest.mark.parametrize(
+    ("asked", "pause"),
+    [("7", 7), ("86400", 60), ("Fri, 01 Jan 2100 00:00:00 GMT", 60), ("soon", 0.5), ("-3", 0.5)],
+)
+def test_retry_after_holds_back_the_next_call_within_bounds(asked, pause, monkeypatch):
+    send, sleep, slept = BaseHTTPRequestHandler.send_header, asyncio.sleep, []
+
+    def send_header(handler, name, value):
+        send(handler, *(("Retry-After", asked) if name == "Retry-After-Ms" else (name, value)))
+
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_header", send_header)
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: slept.append(seconds) or sleep(0))
+    with scripted(in_turn(429, "Hello.")) as endpoint:
+        llm = LLM(endpoint.url, "m", retries=0)
+        with pytest.raises(Unavailable, match="429"):
+            llm.text("", "Hi")
+        assert llm.text("", "Hi") == "Hello."
+    assert pause - 2 < max(slept) <= pause
+
+
+def test_options_that_a_reasoning_model_refuses_are_dropped(monkeypatch):
+    def refuse(request):
+        refused = next((name for name in ("max_tokens", "temperature") if name in request), None)
+        return json.dumps({"error": {"param": refused}}).encode() if refused else "Hello."
+
+    respond = BaseHTTPRequestHandler.send_response
+    statuses = iter([400, 400, 200])
+    monkeypatch.setattr(
+        BaseHTTPRequestHandler, "send_response", lambda self, _: respond(self, next(statuses))
+    )
+    with scripted(refuse) as endpoint:
+        assert LLM(endpoint.url, "m", retries=0).text("", "Hi", max_tokens=9) == "Hello."
+    assert endpoint.requests[-1]["max_completion_tokens"] == 9
+
+
+def test_closing_ends_a_call_in_flight():
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:
+        llm = LLM(f"http://127.0.0.1:{silent.getsockname()[1]}", "m", timeout_s=30)
+        call = pool.submit(llm.text, "", "Hi")
+        with silent.accept()[0]:
+            llm.close()
+            with pytest.raises(Closed):
+                call.result()
+    with pytest.raises(Closed):
+        llm.text("", "Hi")

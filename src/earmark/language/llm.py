@@ -1,18 +1,24 @@
 """A chat model behind any OpenAI-compatible endpoint."""
 
+import asyncio
 import json
 import re
-from typing import Self, TypeVar
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Self, TypeVar
 
 import openai
-from openai.types.chat import ChatCompletionMessageParam
-from openai.types.shared_params import ResponseFormatJSONSchema
 from pydantic import BaseModel, Field, ValidationError
 
 from earmark.errors import Invalid, Unavailable, from_causes
 from earmark.settings import Settings
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
+_Messages = list[dict[str, str]]
 
 # Models that are not held to a schema wrap their JSON in a code fence or a sentence.
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)
@@ -22,27 +28,43 @@ _HINTS = {
     401: "check the llm_api_key setting",
     403: "check the llm_api_key setting",
     404: "check the llm_base_url and llm_model settings",
+    429: "its rate limit or quota is used up",
 }
+_OPTIONAL = ("max_tokens", "temperature")
+_REJECTING = (400, 422, 501)
+_PASSING = (408, 429, 500, 502, 503, 504, 529)
+# The pause after a fault that names none, and the most that is granted: limits are per minute.
+_USUAL_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60.0
 
 
-class _Message(BaseModel):
-    content: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+class Closed(Unavailable):
+    """The `LLM` was closed before it had answered."""
 
 
 class _Rejected(Unavailable):
     """The endpoint would not take the request as it was put."""
 
 
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+
+
 class LLM:
-    """Greedy completions. Every failure raises `Unavailable`, with no prompt or reply in it."""
+    """Greedy completions. Every failure raises `Unavailable`, with no prompt or reply in it.
+
+    Calls block, but run on a loop of their own, because only there can one be cancelled: by its
+    timeout, however slowly the reply trickles in, or by `close` from another thread.
+    """
 
     def __init__(
         self,
@@ -54,11 +76,21 @@ class LLM:
         retries: int = 2,
     ) -> None:
         self.model = model
+        self._name = f"the LLM {model!r}"
+        self._timeout_s, self._retries = timeout_s, retries
         self._takes_schemas = True
+        self._refused_options: set[str] = set()
+        self._not_before = 0.0
         # Without a key of its own, the client would send OPENAI_API_KEY to whatever this URL is.
-        self._client = openai.OpenAI(
-            base_url=base_url, api_key=api_key or "none", timeout=timeout_s, max_retries=retries
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url, api_key=api_key or "none", timeout=None, max_retries=0
         )
+        self._closed, self._closing = False, threading.Lock()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="earmark-llm", daemon=True
+        )
+        self._thread.start()
 
     @classmethod
     def from_settings(cls, settings: Settings, model: str | None = None) -> Self:
@@ -66,85 +98,156 @@ class LLM:
         model = model or settings.llm_model
         if not settings.llm_base_url or not model:
             raise Invalid("no LLM is configured: set EARMARK_LLM_BASE_URL and EARMARK_LLM_MODEL")
+        if not settings.llm_base_url.lower().startswith(("http://", "https://")):
+            raise Invalid("llm_base_url: must start with http:// or https://")
         key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
         return cls(settings.llm_base_url, model, api_key=key, timeout_s=settings.llm_timeout_s)
 
     def text(self, system: str, user: str, *, max_tokens: int = 256) -> str:
         """The model's reply, cut at `max_tokens`. It is never blank."""
-        return self._complete(_opening(system, user), max_tokens)
+        return self._complete(_opening(system, user), max_tokens)[0]
 
     def structured(
-        self, system: str, user: str, shape: type[_Shape], *, max_tokens: int = 1024
+        self,
+        system: str,
+        user: str,
+        shape: type[_Shape],
+        *,
+        max_tokens: int = 1024,
+        spell_out: bool = True,
     ) -> _Shape:
-        """A reply that validates as `shape`. A model that misses is told why, once."""
+        """A reply that validates as `shape`. A model that misses is told why, once.
+
+        A `system` prompt that shows the format itself need not have the schema spelled out in it.
+        """
         schema = shape.model_json_schema()
-        messages = _opening(f"{system}\nReply only with JSON for: {json.dumps(schema)}", user)
-        held: ResponseFormatJSONSchema = {
-            "type": "json_schema",
-            "json_schema": {"name": "reply", "schema": schema},
-        }
+        if spell_out:
+            system = f"{system}\nReply only with JSON for: {json.dumps(schema)}"
+        messages = _opening(system, user)
         for _ in range(2):
-            reply = self._complete_held(messages, max_tokens, held)
+            reply, cut_off = self._complete_held(messages, max_tokens, schema)
             found = _OBJECT.search(reply)
             try:
-                return shape.model_validate_json(found[0] if found else reply)
+                parsed = shape.model_validate_json(found[0] if found else reply)
             except ValidationError as error:
-                fault = f"That was not valid: {from_causes(error.errors())}. Send only the JSON."
-                messages.append({"role": "assistant", "content": reply})
-                messages.append({"role": "user", "content": fault})
-        raise Unavailable(f"the LLM {self.model!r} twice sent JSON that does not fit the schema")
+                fault = from_causes(error.errors())
+            else:
+                # It does no harm to cut off chatter that follows the JSON.
+                if not cut_off or (found and found.end() < len(reply)):
+                    return parsed
+            if cut_off:
+                raise Unavailable(f"the reply of {self._name} was cut off")
+            again = f"That was not valid: {fault}. Send only the JSON."
+            messages += [
+                {"role": "assistant", "content": reply},
+                {"role": "user", "content": again},
+            ]
+        raise Unavailable(f"{self._name} twice sent JSON that does not fit the schema: {fault}")
 
     def close(self) -> None:
-        self._client.close()
+        """Make the calls in flight, and all later ones, raise `Closed` at once."""
+        with self._closing:
+            if self._closed:
+                return
+            self._closed = True
+        asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _hang_up(self) -> None:
+        calls = asyncio.all_tasks() - {asyncio.current_task()}
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+        await self._client.close()
 
     def _complete_held(
-        self,
-        messages: list[ChatCompletionMessageParam],
-        max_tokens: int,
-        held: ResponseFormatJSONSchema,
-    ) -> str:
+        self, messages: _Messages, max_tokens: int, schema: dict[str, Any]
+    ) -> tuple[str, bool]:
         if self._takes_schemas:
-            try:
-                return self._complete(messages, max_tokens, held)
-            except _Rejected:
-                pass  # Not every endpoint knows `response_format`. The prompt has the schema too.
+            held = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+            # Not every endpoint knows `response_format`. The prompt gives the format too.
+            with suppress(_Rejected):
+                return self._complete(messages, max_tokens, response_format=held)
         reply = self._complete(messages, max_tokens)
         self._takes_schemas = False
         return reply
 
-    def _complete(
-        self,
-        messages: list[ChatCompletionMessageParam],
-        max_tokens: int,
-        held: ResponseFormatJSONSchema | None = None,
-    ) -> str:
-        name = f"the LLM {self.model!r}"
+    def _complete(self, messages: _Messages, max_tokens: int, **more: object) -> tuple[str, bool]:
+        """The reply, and whether it was cut off."""
+        request = {"messages": messages, "max_tokens": max_tokens, "temperature": 0, **more}
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                model=self.model,
-                messages=messages,
-                max_tokens=max_tokens,
-                temperature=0,
-                response_format=held or openai.omit,
-            )
-            completion = _Completion.model_validate_json(response.content)
-        except openai.APIStatusError as error:
-            status = error.status_code
-            hint = f"; {_HINTS[status]}" if status in _HINTS else ""
-            kind = _Rejected if status in (400, 422) else Unavailable
-            raise kind(f"{name} answered HTTP {status}{hint}") from None
-        except openai.APITimeoutError:
-            raise Unavailable(
-                f"{name} timed out; the llm_timeout_s setting allows longer"
-            ) from None
-        except openai.APIConnectionError:
-            raise Unavailable(f"cannot reach {name}; check the llm_base_url setting") from None
+            with self._closing:
+                if self._closed:
+                    raise CancelledError
+                call = asyncio.run_coroutine_threadsafe(self._persist(request), self._loop)
+            choice = _Completion.model_validate_json(call.result()).choices[0]
+        except CancelledError:
+            raise Closed(f"the connection to {self._name} was closed") from None
         except ValidationError:
-            raise Unavailable(f"{name} sent something other than a chat completion") from None
-        if reply := _THOUGHTS.sub("", completion.choices[0].message.content or "").strip():
-            return reply
-        raise Unavailable(f"{name} sent an empty reply")
+            raise Unavailable(f"{self._name} sent something other than a chat completion") from None
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            raise Unavailable(f"{self._name} refused to answer")
+        if reply := _THOUGHTS.sub("", choice.message.content or "").strip():
+            return reply, choice.finish_reason == "length"
+        raise Unavailable(f"{self._name} sent an empty reply")
+
+    async def _persist(self, request: dict[str, Any]) -> bytes:
+        """Send a request, and again after a passing fault. A pause binds later calls too."""
+        retries = self._retries
+        while True:
+            await asyncio.sleep(self._not_before - time.monotonic())
+            try:
+                return await self._send(request)
+            except TimeoutError:
+                hint = "the llm_timeout_s setting allows longer"
+                raise Unavailable(f"{self._name} timed out; {hint}") from None
+            except openai.APIConnectionError:
+                pause = _USUAL_PAUSE_S
+                failure = Unavailable(f"cannot reach {self._name}; check the llm_base_url setting")
+            except openai.APIStatusError as error:
+                if error.param in _OPTIONAL and error.param not in self._refused_options:
+                    self._refused_options.add(str(error.param))
+                    continue
+                pause = _pause_asked(error.response.headers)
+                failure = self._failure(error.status_code)
+                if error.status_code not in _PASSING:
+                    raise failure from None
+            self._not_before = time.monotonic() + pause
+            if not retries:
+                raise failure
+            retries -= 1
+
+    async def _send(self, request: dict[str, Any]) -> bytes:
+        # Reasoning models take no temperature, and know the limit by another name.
+        sent = {name: value for name, value in request.items() if name not in self._refused_options}
+        if "max_tokens" in self._refused_options:
+            sent["max_completion_tokens"] = request["max_tokens"]
+        async with asyncio.timeout(self._timeout_s):
+            completions = self._client.chat.completions.with_raw_response
+            return bytes((await completions.create(model=self.model, **sent)).content)
+
+    def _failure(self, status: int) -> Unavailable:
+        hint = f"; {_HINTS[status]}" if status in _HINTS else ""
+        kind = _Rejected if status in _REJECTING else Unavailable
+        return kind(f"{self._name} answered HTTP {status}{hint}")
 
 
-def _opening(system: str, user: str) -> list[ChatCompletionMessageParam]:
+def _opening(system: str, user: str) -> _Messages:
     return [{"role": "system", "content": system}, {"role": "user", "content": user}]
+
+
+def _pause_asked(headers: Mapping[str, str]) -> float:
+    """The seconds that a Retry-After header asks for, in any of its three forms, within bounds."""
+    after = headers.get("retry-after", "")
+    try:
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        elif after[:1].isalpha():
+            seconds = parsedate_to_datetime(after).timestamp() - time.time()
+        else:
+            seconds = float(after)
+    except ValueError:
+        return _USUAL_PAUSE_S
+    return min(seconds, _LONGEST_PAUSE_S) if seconds >= 0 else _USUAL_PAUSE_S
