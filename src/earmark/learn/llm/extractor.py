@@ -1,0 +1,95 @@
+"""Reads turns with an LLM, on top of the local extractor's reading."""
+
+import logging
+from collections.abc import Hashable, Sequence
+
+from earmark.language.embedder import Embedder
+from earmark.language.llm import LLM
+from earmark.learn.extractor import Extractor, Finding, Passage, Reading, Said
+from earmark.learn.llm.asking import Recent, ask
+from earmark.learn.llm.consolidating import traits
+from earmark.learn.llm.excerpts import calls, is_worth_a_call, shown
+from earmark.learn.llm.grounding import predicate
+from earmark.learn.llm.reading import Notebook, Sourced
+from earmark.learn.llm.relating import Reconciler
+from earmark.learn.llm.replies import reply_to
+from earmark.learn.worker import BATCH_SIZE
+from earmark.records import Relation, StoredTurn
+
+log = logging.getLogger(__name__)
+
+# A failed batch is retried within a second, so few others can come between.
+_KEPT_READINGS = 3 * BATCH_SIZE
+
+
+class LlmExtractor:
+    """An `Extractor` that asks an LLM. Every failure of a call raises `Unavailable`."""
+
+    def __init__(self, llm: LLM, embedder: Embedder, local: Extractor) -> None:
+        """`local` finds the mentions that recall routes by, and reads what needs no call."""
+        self._llm = llm
+        self._embedder = embedder
+        self._local = local
+        self._reconciler = Reconciler(llm)
+        self._recent: Recent[tuple[Reading, set[Hashable]]] = Recent(_KEPT_READINGS)
+
+    def read(self, passages: Sequence[Passage]) -> list[Reading]:
+        readings = dict(zip((p.turn.pk for p in passages), self._local.read(passages), strict=True))
+        present = {_version(turn) for p in passages for turn in (p.turn, p.previous) if turn}
+        unread = []
+        for passage in passages:
+            kept = self._recent.get(_version(passage.turn))
+            # A reading is void once a turn that it takes words from has changed or gone.
+            if kept and kept[1] <= present:
+                readings[passage.turn.pk] = kept[0]
+            elif is_worth_a_call(passage.turn):
+                unread.append(passage)
+        readings |= self._ask(unread, readings)
+        return [readings[passage.turn.pk] for passage in passages]
+
+    def relate(self, new: Said, known: Sequence[Said]) -> list[Relation | None]:
+        return self._reconciler.relate(new, known)
+
+    def consolidate(self, feelings: Sequence[Said]) -> list[Finding]:
+        return self._findings(list(traits(self._llm, feelings)))
+
+    def close(self) -> None:
+        """Abandon the call in flight, so that the worker can stop. Its job stays queued."""
+        self._llm.close()
+
+    def _ask(self, passages: Sequence[Passage], local: dict[int, Reading]) -> dict[int, Reading]:
+        notebooks = {p.turn.pk: Notebook(p, local[p.turn.pk]) for p in passages}
+        planned = list(calls(passages))
+        last = {excerpt.turn.pk: excerpt for call in planned for excerpt in call}
+        readings = {}
+        for call in planned:
+            reply = ask(self._llm, "read", shown(call), reply_to(len(call)))
+            sound = [notebooks[e.turn.pk].note(reply, call, n) for n, e in enumerate(call, start=1)]
+            if not all(sound):
+                log.info("dropped claims on %d turns that do not bear them out", sound.count(False))
+            for excerpt in call:
+                notebook = notebooks[excerpt.turn.pk]
+                notebook.doubted |= not all(sound)
+                if excerpt is last[excerpt.turn.pk]:
+                    readings[excerpt.turn.pk] = self._finish(excerpt.turn, notebook)
+        return readings
+
+    def _finish(self, turn: StoredTurn, notebook: Notebook) -> Reading:
+        claims = notebook.claims()
+        reading = Reading(notebook.entities.mentions(), tuple(self._findings(claims)))
+        rests_on = {_version(source) for _, sources in claims for source in sources}
+        self._recent.put(_version(turn), (reading, rests_on))
+        return reading
+
+    def _findings(self, claims: Sequence[Sourced]) -> list[Finding]:
+        # The speaker's name would draw a claim towards all their others, and away from queries and
+        # local claims, which say "I".
+        vectors = self._embedder.embed([predicate(claim.text, turns[0]) for claim, turns in claims])
+        return [
+            Finding(claim, vector, tuple(turn.pk for turn in sources))
+            for (claim, sources), vector in zip(claims, vectors, strict=True)
+        ]
+
+
+def _version(turn: StoredTurn) -> Hashable:
+    return turn.pk, turn.id, turn.stamp
