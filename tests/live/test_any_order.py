@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from earmark.errors import Unavailable
-from earmark.events import Ended, Memories
+from earmark.events import Ended, Memories, Transcript
 from earmark.live.actions import Store
+from earmark.live.turn import Words
 from tests.live.virtual import Call
 
 turn_ids = st.sampled_from(["a", "b"])
@@ -42,7 +43,7 @@ class AnyOrder(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.call = Checked()
-        self.segments = {"a": {}, "b": {}}
+        self.words = {"a": Words(), "b": Words()}
         self.committed = set()
         self.requests = []
         self.store = True
@@ -64,9 +65,8 @@ class AnyOrder(RuleBasedStateMachine):
         if not self.store:
             text = "4111"
             self.call.secret.add(text)
-        segments = self.segments[turn_id]
-        segments[segment] = text
-        self.call.text[turn_id] = " ".join(segments[i] for i in sorted(segments) if segments[i])
+        self.words[turn_id].hear(Transcript(turn_id=turn_id, text=text, segment=segment))
+        self.call.text[turn_id] = self.words[turn_id].text
         self.call.say(turn_id, text, segment=segment, final=final)
 
     @precondition(lambda self: not self.call.tracker.done)
@@ -83,7 +83,7 @@ class AnyOrder(RuleBasedStateMachine):
     def commit(self, turn_id, text):
         if text is not None and text != self.call.text.get(turn_id, ""):
             self.call.text[turn_id] = text
-            self.segments[turn_id] = self.segments[turn_id] or {0: text}
+            self.words[turn_id].replace(text)
         self.committed.add(turn_id)
         self.call.send("commit", turn_id, text=text, request_id=self._request())
 
@@ -91,7 +91,7 @@ class AnyOrder(RuleBasedStateMachine):
     @rule(turn_id=turn_ids)
     def cancel(self, turn_id):
         if turn_id not in self.committed:
-            self.call.text[turn_id], self.segments[turn_id] = "", {}
+            self.call.text[turn_id], self.words[turn_id] = "", Words()
         self.call.send("cancel", turn_id)
 
     @precondition(lambda self: self.live)

@@ -197,3 +197,33 @@ def test_open_turns_are_limited_but_committed_ones_are_not(call):
     call.wait(4500)
     assert [error.turn_id for error in call.events(Error)] == [f"open{MAX_OPEN_TURNS}"]
     assert len(call.stored) == 2 * MAX_PAST_TURNS
+
+
+@pytest.mark.parametrize(
+    ("heard", "committed", "late", "stored"),
+    [
+        (
+            ["my card is 4111"],
+            "my card is [x]",
+            {"text": " ok", "append": True},
+            "my card is [x] ok",
+        ),
+        (
+            ["i live in"],
+            "I live in Leeds.",
+            {"text": "Thanks.", "segment": 1},
+            "I live in Leeds. Thanks.",
+        ),
+        (["card 4111", "thanks"], "card [x] thanks", {"text": "Card 4111."}, "card [x] thanks"),
+        ([], "Hi. My cat is Tom.", {"text": "my cat is tom", "segment": 1}, "Hi. My cat is Tom."),
+        (["i am anna", "hello"], "I am Anna. Hello.", {"text": "I am Anya."}, "I am Anya. hello"),
+    ],
+)
+def test_a_late_transcript_builds_on_what_was_committed(call, heard, committed, late, stored):
+    for segment, text in enumerate(heard):
+        call.say("t1", text, segment=segment, final=True)
+    call.send("commit", "t1", text=committed)
+    call.say("t1", final=True, **late)
+    call.wait()
+    assert call.stored[-1].text == stored
+    assert call.acks == [("t1", True)] * 2

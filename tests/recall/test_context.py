@@ -77,3 +77,23 @@ def test_what_is_no_longer_true_is_marked_and_follows_what_is(memory):
     lines = memory.recall("dana", "Do I work at Acme?").context.splitlines()
     assert "Globex" in lines[1]
     assert f"no longer true since {day(40).date()}" in lines[2]
+
+
+@pytest.mark.parametrize(
+    ("rest", "ask", "answer"),
+    [
+        ("I am allergic to peanuts.", "What am I allergic to?", "peanuts"),
+        ("I am allergic to peanuts.", None, "peanuts"),
+        ("Ward nine is up the stairs, past the chapel.", "Where is ward nine?", "stairs"),
+    ],
+)
+def test_only_the_outdated_part_of_a_turn_is_marked(memory, rest, ask, answer):
+    turns = [
+        Turn(text=f"I work at Acme. {rest}", at=day(0)),
+        Turn(text="I now work at Globex.", at=day(1)),
+    ]
+    memory.remember("dana", turns, session_id="s1")
+    memory.end_session("dana", "s1")
+    line = memory.recall("dana", ask).context.splitlines()[1]
+    assert answer in line
+    assert f"(no longer true since {day(1).date()}: 'I work at Acme')" in line

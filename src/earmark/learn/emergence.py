@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from earmark.language.embedder import Vectors
+from earmark.language.terms import terms
 from earmark.learn.groups import find_groups
 from earmark.mind.cache import MindCache
 from earmark.mind.mind import Mind
@@ -55,9 +56,11 @@ class LocalJudge:
         relevant = cohesion >= _MIN_COHESION
         important = len({turn.session_id for turn in group.turns}) >= _MIN_SESSIONS
         complete = group.completeness >= _MIN_COMPLETENESS
-        return (
-            " and ".join(group.names[:2]).lower() if relevant and important and complete else None
-        )
+        if not (relevant and important and complete):
+            return None
+        first, *others = group.names
+        distinct = [name for name in others if set(terms(name)).isdisjoint(terms(first))]
+        return " and ".join([first, *distinct[:1]]).lower()
 
 
 class Emergence:

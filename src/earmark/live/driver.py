@@ -8,7 +8,7 @@ from time import monotonic, time
 from typing import Protocol
 
 from earmark.engine import Engine
-from earmark.errors import EarmarkError, Invalid
+from earmark.errors import EarmarkError, Invalid, Unavailable
 from earmark.events import Error, Ready, StreamOptions, encode, read_client_event
 from earmark.live.actions import Action, EndSession, Job, Match, Prepare, Refine, Result, Store
 from earmark.live.pools import Pools
@@ -20,6 +20,9 @@ logger = logging.getLogger(__name__)
 # With this many answers owed or unsent, reading stops until the client or the store catches up.
 # A call owes two or three. Slowing the sender, where refusing would not, loses nothing.
 MAX_BACKLOG = 256
+
+# Once the client has gone, nobody is left to send a failed write again.
+_LAST_WRITE_RETRIES_S = (0.5, 2, 8, 20)
 
 _NO_AUDIO = "this server takes no audio; transcribe it and send transcript events"
 
@@ -50,6 +53,8 @@ class Driver:
         self._timer: asyncio.TimerHandle | None = None
         self._outbox: asyncio.Queue[str | None] = asyncio.Queue()
         self._progress = asyncio.Event()
+        self._client_gone = False
+        self._retries = iter(_LAST_WRITE_RETRIES_S)
 
     async def run(self, transport: Transport) -> None:
         """Serve the stream until it ends or the client goes, and its last write is durable."""
@@ -74,6 +79,7 @@ class Driver:
                     self._progress.clear()
                     await self._progress.wait()
         finally:
+            self._client_gone = True
             self._perform(self._tracker.close(monotonic()))
 
     async def _write(self, transport: Transport) -> None:
@@ -127,6 +133,9 @@ class Driver:
         match running.exception():
             case None:
                 result = running.result()
+            case Unavailable() if self._client_gone and (delay := next(self._retries, 0)):
+                self._loop.call_later(delay, self._start, job)
+                return
             case EarmarkError() as error:
                 logger.warning("%s failed: %s", type(job).__name__, error.code)
                 result = error

@@ -6,6 +6,7 @@ from typing import Any
 from earmark.errors import TooLarge
 from earmark.events import Transcript
 from earmark.fields import MAX_TEXT_CHARS
+from earmark.language.terms import words
 
 MAX_SEGMENTS = 1_000
 # Fixed by the stream's rules: a muted microphone or a lost VAD event must not leave a turn hanging.
@@ -19,6 +20,7 @@ class Words:
         self.text = ""
         self._segments: dict[int, str] = {}
         self._finals: dict[int, str] = {}
+        self._committed: int | None = None  # The segment that a commit's text was put in.
 
     @property
     def final_text(self) -> str:
@@ -27,6 +29,8 @@ class Words:
 
     def hear(self, event: Transcript) -> None:
         """Take a transcript in, or raise `TooLarge` and stay unchanged."""
+        if self._is_covered(event):
+            return
         before = self._segments.get(event.segment, "") if event.append else ""
         segment = {event.segment: before + event.text}
         segments = self._segments | segment
@@ -38,9 +42,19 @@ class Words:
             raise TooLarge(f"the turn has {size:,} characters; the limit is {MAX_TEXT_CHARS:,}")
         self._segments, self._finals, self.text = segments, finals, _joined(segments)
 
+    def _is_covered(self, event: Transcript) -> bool:
+        """Whether a commit's own text has already dealt with this transcript's words."""
+        if self._committed is None or event.segment == self._committed:
+            return False
+        late = words(event.text)
+        repeats = bool(late) and not event.append and words(self.text)[-len(late) :] == late
+        return event.segment < self._committed or repeats
+
     def replace(self, text: str) -> None:
-        """Take a commit's text. The segments stay, since a late transcript corrects only one."""
-        self._segments = self._segments or {0: text}
+        """Take a commit's text. Words that it dropped, such as a card number, cannot come back."""
+        if words(text) != words(self.text):
+            self._committed = max(self._segments, default=0)
+            self._segments, self._finals = {self._committed: text}, {}
         self.text = text
 
 

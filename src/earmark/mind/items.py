@@ -31,17 +31,15 @@ def told_by(mind: Mind, turn: StoredTurn) -> list[Entry]:
 
 
 def turn_item(
-    mind: Mind,
-    turn: StoredTurn,
-    *,
-    entries: list[Entry] | None = None,
-    score: float | None = None,
-    as_of: datetime | None = None,
+    mind: Mind, turn: StoredTurn, *, score: float | None = None, as_of: datetime | None = None
 ) -> Item:
-    """A turn, dated by its claims or by `entries`, and past once any of those is."""
-    told = told_by(mind, turn) if entries is None else entries
-    statements = [mind.ledger.statement(entry) for entry in told]
-    closed = next((statement for statement in statements if is_past(statement, as_of)), None)
+    """A turn, dated by its claims, and past once any of those is."""
+    closed = valid_from = valid_until = None
+    for entry in reversed(told_by(mind, turn)):
+        statement = mind.ledger.statement(entry)
+        closed = statement if is_past(statement, as_of) else closed
+        valid_from = entry.claim.valid_from or valid_from
+        valid_until = entry.claim.valid_until or valid_until
     return Item(
         id=turn.id,
         kind="turn",
@@ -50,8 +48,8 @@ def turn_item(
         role=turn.role,
         at=turn.at,
         status="past" if closed else "current",
-        valid_from=next((e.claim.valid_from for e in told if e.claim.valid_from), None),
-        valid_until=closed.valid_until if closed else None,
+        valid_from=valid_from,
+        valid_until=closed.valid_until if closed else valid_until,
         sources=[_source(turn)],
         score=score,
         delivery=turn.delivery,
@@ -66,7 +64,8 @@ def claim_item(
 ) -> Item:
     """The statement that a claim belongs to, in that claim's words and with every source."""
     statement, claim, turn = mind.ledger.statement(entry), entry.claim, entry.turn
-    cited = dict.fromkeys(pk for e in (entry, *statement.entries) for pk in e.stored.sources)
+    said = [each for each in statement.entries if as_of is None or each.turn.at <= as_of]
+    cited = dict.fromkeys(pk for each in (entry, *said) for pk in each.stored.sources)
     return Item(
         id=statement.entries[0].stored.id,
         kind=claim.kind,

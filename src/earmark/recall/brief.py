@@ -3,13 +3,13 @@
 from datetime import timedelta
 
 from earmark.language.surface import Form
-from earmark.mind.items import claim_item, is_past, turn_item
+from earmark.mind.items import is_past
 from earmark.mind.ledger import Entry, slot_topic
 from earmark.mind.mind import Mind
+from earmark.recall.found import Found, found_claim, found_turn
 from earmark.recall.persona import speakers_for, take_places
 from earmark.recall.query import Ask
 from earmark.recall.render import Contents
-from earmark.recall.select import Found
 from earmark.recall.style import style_in_force
 from earmark.records import StoredTurn
 
@@ -57,7 +57,7 @@ def _memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
     upcoming.sort(key=lambda entry: (entry.claim.valid_from, entry.order))
     plans = list({mind.ledger.statement(entry): entry for entry in upcoming}.values())
     entries = [*names.values(), *plans[:_UPCOMING]]
-    found = [Found(claim_item(mind, e, as_of=ask.as_of), e.stored.tokens) for e in entries]
+    found = [found_claim(mind, entry, ask.as_of) for entry in entries]
 
     history = mind.history
     told = {entry.turn.pk for entry in entries}
@@ -66,7 +66,7 @@ def _memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
     rest = [row for row in rest if not history.column("form")[row] & Form.SMALL_TALK.value]
     rest.sort(key=lambda row: _substance(mind, row), reverse=True)
     for row in sorted(rest[: max(k - len(found), 0)], key=history.order):
-        found.append(Found(turn_item(mind, history[row], as_of=ask.as_of), history[row].tokens))
+        found.append(found_turn(mind, history[row], ask.as_of))
     return found[:k]
 
 

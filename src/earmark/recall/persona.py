@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from earmark.language.embedder import Vectors
-from earmark.mind.items import claim_item, is_past
+from earmark.mind.items import is_past
 from earmark.mind.ledger import Entry, Statement
 from earmark.mind.mind import Mind
 from earmark.recall.expand import Pool
+from earmark.recall.found import Found, found_claim
 from earmark.recall.match import Hits
 from earmark.recall.query import Ask
-from earmark.recall.select import Found
 
 PLACES = 3
 
@@ -79,8 +79,7 @@ def take_places(mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask) -> 
         place = (entry.turn.speaker, entry.claim.target) if entry.claim.target else entry.statement
         if place not in taken:
             taken.add(place)
-            item = claim_item(mind, entry, score=score, as_of=ask.as_of)
-            found.append(Found(item, entry.stored.tokens))
+            found.append(found_claim(mind, entry, ask.as_of, score))
         if len(found) == PLACES:
             break
     return found
@@ -108,7 +107,10 @@ def _clock(mind: Mind, ask: Ask) -> datetime:
     """The time that feelings fade against. By default it stands still while the user is away."""
     if ask.as_of is not None or ask.now_is_given:
         return ask.as_of or ask.now
-    return datetime.fromtimestamp(mind.history.column("at").max(), ask.now.tzinfo)
+    at = mind.history.column("at")  # A record may be dated ahead.
+    return datetime.fromtimestamp(
+        at.max(where=at <= ask.now.timestamp(), initial=0), ask.now.tzinfo
+    )
 
 
 def strength(statement: Statement, clock: datetime) -> float:

@@ -2,17 +2,16 @@
 
 import heapq
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
 from earmark.language.embedder import Vectors
 from earmark.language.surface import Form
 from earmark.language.terms import terms
-from earmark.mind.items import claim_item, is_past, told_by, turn_item
+from earmark.mind.items import claim_item, told_by
 from earmark.mind.ledger import Entry, Statement
 from earmark.mind.mind import Mind
-from earmark.models import Item
+from earmark.recall.found import Found, closed_claims, found_claim, found_turn, is_whole
 from earmark.recall.match import Hits
 from earmark.recall.search import Ranking
 
@@ -21,17 +20,9 @@ SESSION_PENALTY = 0.0
 _PAST_PENALTY = 1.0
 _ECHO_PENALTY = 100.0
 _ECHO_OVERLAP = 0.5
-# A turn is no more than its claims when they hold this share of its characters.
-_WHOLE_TURN = 0.6
+# A query is about a claim, not the rest of its turn, unless the whole turn is this much nearer.
+_ABOUT_MARGIN = 0.08
 _ONLY_ASKS, _SMALL_TALK = Form.ONLY_ASKS.value, Form.SMALL_TALK.value
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    """An item, with the token count of its text."""
-
-    item: Item
-    tokens: int
 
 
 def select(mind: Mind, hits: Hits, vector: Vectors, ranking: Ranking, k: int) -> list[Found]:
@@ -69,11 +60,11 @@ class _Places:
         return self._found[:k]
 
     def _penalty(self, row: int, told: list[Entry]) -> float:
-        history, ledger = self._mind.history, self._mind.ledger
+        history = self._mind.history
         turn = history[row]
         penalty = SESSION_PENALTY * self._sessions[turn.session_id]
         if told and not self._hits.query.cues.past:
-            penalty += _PAST_PENALTY * all(is_past(ledger.statement(e), self._as_of) for e in told)
+            penalty += _PAST_PENALTY * is_whole(turn, closed_claims(self._mind, told, self._as_of))
         if self._is_echo(row):
             penalty += _ECHO_PENALTY
         elif turn.role == "assistant" and self._is_echo(history.column("before").item(row)):
@@ -87,8 +78,8 @@ class _Places:
         if not self._form.item(row) & _ONLY_ASKS or row in self._hits.sounded:
             return False
         turn, asked = self._mind.history[row], self._hits.query.own_terms
-        if turn.session_id == self._hits.query.ask.session_id and turn.role == "user":
-            return not told_by(self._mind, turn)  # The agent has this call's questions already.
+        if self._hits.query.cues.follow_up and turn.session_id == self._hits.query.ask.session_id:
+            return not told_by(self._mind, turn)
         if not self._hits.terms.present.item(row) or told_by(self._mind, turn):
             return False
         said = set(terms(turn.text))
@@ -97,31 +88,26 @@ class _Places:
     def _take(self, row: int, told: list[Entry], score: float) -> None:
         mind, turn = self._mind, self._mind.history[row]
         statements = [mind.ledger.statement(entry) for entry in told]
-        whole = sum(len(entry.claim.text) for entry in told) >= _WHOLE_TURN * len(turn.text)
-        past = [is_past(statement, self._as_of) for statement in statements]
-        wording = self._wording.item(row), tuple(past)
+        closed = closed_claims(mind, told, self._as_of)
+        whole = is_whole(turn, told)
+        wording = self._wording.item(row), len(closed)
         if wording in self._taken or (whole and self._taken.issuperset(statements)):
             return
         self._taken.update((wording, *statements))
         self._sessions[turn.session_id] += 1
-        # Where part of a turn still holds and part does not, the query decides which it is about.
-        entries = [self._nearest(told)] if any(past) and not all(past) else told
         restated = whole and len(told) == 1 and len(statements[0].entries) > 1
-        if (entries is not told or restated) and entries[0].claim.kind == "fact":
-            item = claim_item(mind, entries[0], score=score, as_of=self._as_of)
-            found = Found(item, entries[0].stored.tokens)
+        about = told[0] if restated else self._asked_about(row, told) if closed else None
+        # A fact stands in for its turn to cite every source, or to keep a true part true.
+        if about and about.claim.kind == "fact" and (restated or about not in closed):
+            found = found_claim(mind, about, self._as_of, score)
         else:
-            item = turn_item(mind, turn, entries=entries, score=score, as_of=self._as_of)
+            found = found_turn(mind, turn, self._as_of, score)
             if restated:
-                item.sources = claim_item(mind, told[0]).sources
-            found = Found(item, turn.tokens)
-        if item.status == "past" and self._hits.query.cues.past:
-            self._found.append(found)
-            self._take_successor(mind.ledger.statement(entries[0]), score)
-        else:
-            if item.status == "past":
-                self._take_successor(mind.ledger.statement(entries[0]), score)
-            self._found.append(found)
+                found.item.sources = claim_item(mind, told[0], as_of=self._as_of).sources
+        place = len(self._found)
+        if about and about in closed:
+            self._take_successor(mind.ledger.statement(about), score)
+        self._found.insert(place if self._hits.query.cues.past else len(self._found), found)
 
     def _take_successor(self, closed: Statement, score: float) -> None:
         """What replaced a statement answers the same query, though it may share no word with it."""
@@ -132,6 +118,11 @@ class _Places:
         if self._hits.allowed[row := mind.row_of(entry.turn.pk)]:
             self._take(row, told_by(mind, entry.turn), score)
 
-    def _nearest(self, entries: list[Entry]) -> Entry:
-        rows = np.array([entry.row for entry in entries])
-        return entries[int(self._mind.ledger.vectors.cosines(self._vector, rows).argmax())]
+    def _asked_about(self, row: int, told: list[Entry]) -> Entry | None:
+        """The claim of a turn that the query is about, unless it is about the rest of the turn."""
+        mind = self._mind
+        cosines = mind.ledger.vectors.cosines(self._vector, np.array([entry.row for entry in told]))
+        of_turn = mind.history.vectors.cosines(self._vector, np.array([row]))[0]
+        if cosines.max() + _ABOUT_MARGIN < of_turn and not is_whole(mind.history[row], told):
+            return None
+        return told[int(cosines.argmax())]

@@ -16,6 +16,8 @@ def style_in_force(mind: Mind, ask: Ask, heard: StyleRequest | None) -> dict[str
         here = turn.session_id == ask.session_id
         if turn.speaker != ask.speaker or (here and turn.turn_id == ask.turn_id):
             continue
+        if ask.as_of is not None and turn.at > ask.as_of:
+            break
         if turn.style is not None and (here or turn.style.lasting):
             style |= turn.style.values
     if heard is not None:

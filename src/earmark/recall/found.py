@@ -1,0 +1,48 @@
+"""An item on its way into a context."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from earmark.mind.items import claim_item, is_past, told_by, turn_item
+from earmark.mind.ledger import Entry
+from earmark.mind.mind import Mind
+from earmark.models import Item
+from earmark.records import StoredTurn
+
+# A turn is no more than some claims when they hold this share of its characters.
+_WHOLE_TURN = 0.6
+
+
+class Found(NamedTuple):
+    item: Item
+    tokens: int
+    """Of its text."""
+    outdated: str | None = None
+    """For a past turn that says other things too: the part that is no longer true."""
+
+
+def is_whole(turn: StoredTurn, entries: Sequence[Entry]) -> bool:
+    return sum(len(entry.claim.text) for entry in entries) >= _WHOLE_TURN * len(turn.text)
+
+
+def closed_claims(mind: Mind, told: Sequence[Entry], as_of: datetime | None) -> list[Entry]:
+    return [entry for entry in told if is_past(mind.ledger.statement(entry), as_of)]
+
+
+def found_claim(
+    mind: Mind, entry: Entry, as_of: datetime | None, score: float | None = None
+) -> Found:
+    return Found(claim_item(mind, entry, score=score, as_of=as_of), entry.stored.tokens)
+
+
+def found_turn(
+    mind: Mind, turn: StoredTurn, as_of: datetime | None, score: float | None = None
+) -> Found:
+    item = turn_item(mind, turn, score=score, as_of=as_of)
+    if item.status == "past":
+        told = told_by(mind, turn)
+        closed = closed_claims(mind, told, as_of)
+        if len(closed) < len(told) or not is_whole(turn, closed):
+            return Found(item, turn.tokens, "; ".join(entry.claim.text for entry in closed))
+    return Found(item, turn.tokens)
