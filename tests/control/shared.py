@@ -11,9 +11,7 @@ from tests.helpers import say
 def on_disk(settings, word):
     """Whether any file under the data folder holds the word, in any case."""
     files = [path for path in Path(settings.data).rglob("*") if path.is_file()]
-    # The -shm file holds no rows, and closing it here would drop SQLite's locks on it.
-    kept = [path for path in files if not path.name.endswith("-shm")]
-    return any(word.lower().encode() in path.read_bytes().lower() for path in kept)
+    return any(word.lower().encode() in path.read_bytes().lower() for path in files)
 
 
 def forget(user, **options):

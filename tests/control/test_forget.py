@@ -127,6 +127,13 @@ def test_nothing_derived_is_left(memory, settings):
         assert not on_disk(settings, word)
 
 
+def test_words_that_a_correction_replaced_are_scrubbed_too(memory, settings):
+    say(memory, "I work at Quorzel.", turn_id="t1")
+    say(memory, "I work at Acme.", turn_id="t1")
+    assert memory.forget("dana", about="Quorzel").forgotten == 0
+    assert not on_disk(settings, "quorzel")
+
+
 def test_forgetting_empties_the_caches_of_words(settings):
     with Engine(settings, work=False) as engine:
         User(engine).remember("Quorzel called.")
@@ -135,23 +142,25 @@ def test_forgetting_empties_the_caches_of_words(settings):
 
 
 def test_no_file_keeps_the_words_while_another_process_has_the_store_open(settings):
-    chance = random.Random(0)
+    chance = random.Random(2)  # Rows that grow and shrink like this leave copies without a VACUUM.
     holder = "import sqlite3,sys; c=sqlite3.connect(sys.argv[1]); c.execute('select * from turns')"
     holder += ".fetchall(); print(flush=True); input()"
 
     def turn(number):
-        text = f"{'Quorzel' if number % 3 else 'Someone'} called. " + "so " * chance.randrange(3)
-        metadata = {"pad": "x" * chance.randrange(900)}
-        return Turn(turn_id=f"{text[:7]}{number}", text=text, role="assistant", metadata=metadata)
+        who = "Someone" if number % 3 else "Quorzel"
+        metadata = {"pad": f"{who} " * chance.randrange(100)}
+        return Turn(
+            turn_id=f"{who}{number}", text=f"{who} called.", role="assistant", metadata=metadata
+        )
 
     with Engine(settings, work=False) as engine:
         dana = User(engine)
         dana.remember(*map(turn, chance.sample(range(900), 900)))
-        dana.remember(*map(turn, chance.sample(range(900), 150)))
+        dana.remember(*map(turn, chance.sample(range(900), 300)))
         command = [sys.executable, "-c", holder, f"{settings.data}/earmark.db"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
             other.stdout.readline()
-            assert forget(dana, about="quorzel").forgotten == 600
+            assert forget(dana, about="quorzel").forgotten == 300
             assert not on_disk(settings, "quorzel")
             assert on_disk(settings, "someone")
             other.communicate(b"\n")

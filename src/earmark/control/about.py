@@ -111,7 +111,6 @@ def _aliases(
         or asked_terms == {*role.split(), *key.split()}  # "My sister Anya".
     }
     for key in subjects:
-        # A name that holds the words asked for finds nothing that they do not.
         yield from (_has_all(wanted) for name in names[key] if (wanted := _wanted(name)))
     for role, key in sole.items():
         if key in subjects:

@@ -51,7 +51,8 @@ class Forgetter:
                 ids += _resting_on(mind, pks)
         if request.dry_run:
             return ids
-        if pks:
+        # Even with no turn selected, since the files may hold the words that a correction replaced.
+        if mind.version:
             remove = forgetting.forget_delivery if request.delivery else forgetting.forget_turns
             with self._writer(owner) as write:
                 remove(write, pks)

@@ -27,7 +27,7 @@ from earmark.store.write import Write, Writer
 Progress = Callable[[int, int], None]
 """Is told how many steps are done, and how many there are."""
 
-# Enough for the embedder to group texts by length, and few enough for a progress bar to move.
+# Few enough for a progress bar to move. Texts are taken by length, so little is spent on padding.
 _EMBEDDED_AT_ONCE = 512
 
 _Key = tuple[str, str]
@@ -136,7 +136,7 @@ def embed_into(
     vectors: dict[str, Vectors], texts: Iterable[str], embedder: Embedder, progress: Progress | None
 ) -> None:
     """Add the vector of each text that has none yet."""
-    new = sorted(set(texts) - vectors.keys())
+    new = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
     for start in range(0, len(new), _EMBEDDED_AT_ONCE):
         some = new[start : start + _EMBEDDED_AT_ONCE]
         vectors.update(zip(some, embedder.embed(some), strict=True))

@@ -21,13 +21,12 @@ def forget_turns(write: Write, turn_pks: Iterable[int]) -> None:
     if found := _stored(write, turn_pks):
         tombstones.add(write, [digest for turn in found for digest in _marks(turn)])
         remove_turns(write, {turn.pk: turn.id for turn in found})
-        _note(write)
+    _note(write)
 
 
 def forget_delivery(write: Write, turn_pks: Iterable[int]) -> None:
     """Strip the turns' delivery, and queue them to be read again without it."""
-    if not (found := _stored(write, turn_pks)):
-        return
+    found = _stored(write, turn_pks)
     tombstones.add(write, [digest for turn in found for digest in _marks(turn).delivery])
     pks = [turn.pk for turn in found]
     write.enqueue(JobKind.LEARN, pks)  # First, so that a consolidation queues behind them.
