@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed locomo10.json --data runs/speed
 
-The first run builds users of up to 50,000 turns in `--data`, which takes a quarter of an hour on two
-cores. It needs the `mem0` extra. Run it while nothing else does.
+The first run builds users of up to 50,000 turns in `--data`, which takes a quarter of an hour on
+two cores. It needs the `mem0` extra. Run it while nothing else does.
 """
 
 import argparse

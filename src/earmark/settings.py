@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from earmark.errors import Invalid, validating
 from earmark.fields import Timezone
@@ -23,6 +23,9 @@ class Settings(BaseSettings):
     data: str = Field(default="earmark-data", min_length=1)
     host: str = "127.0.0.1"
     port: int = Field(default=8765, ge=0, le=65535)
+    allow_remote: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
     timezone: Timezone = "UTC"
     embedder: str = DEFAULT_EMBEDDER
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -42,10 +45,17 @@ class Settings(BaseSettings):
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
         """Read the file and the environment. An override that is None counts as not given."""
         values = _read(Path(config)) if config is not None else {}
-        values |= EnvSettingsSource(cls)()
+        try:
+            values |= EnvSettingsSource(cls)()
+        except SettingsError as error:
+            raise Invalid(f'{error}; a list is written as JSON, such as ["a", "b"]') from None
         values |= {name: value for name, value in overrides.items() if value is not None}
         with validating():
             return cls(**values)
+
+    def without_llm(self) -> Self:
+        """These settings, learning with the local extractor."""
+        return self.model_copy(update={"llm_base_url": None, "llm_model": None})
 
 
 def _read(path: Path) -> dict[str, Any]:

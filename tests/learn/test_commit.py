@@ -5,7 +5,7 @@ import pytest
 
 from earmark import Memory, Turn
 from earmark.engine import Engine
-from earmark.errors import Invalid, TooLarge
+from earmark.errors import Invalid, TooLarge, Unavailable
 from earmark.language.embedder import OnnxEmbedder
 from earmark.records import DEFAULT_TENANT
 from earmark.requests import RecallRequest
@@ -144,3 +144,42 @@ def test_another_process_sees_a_write_on_its_next_recall(settings):
         context = User(reader).recall("gate code").context
     assert "9902" in context
     assert "4417" not in context
+
+
+def test_a_resend_can_clear_a_field_by_naming_it(memory):
+    first = {"turn_id": "t1", "text": "Hi.", "speaker": "Dana", "metadata": {"card": 1}}
+    memory.remember("dana", [first], session_id="s1")
+    memory.remember("dana", [first | {"metadata": {"card": True}}], session_id="s1")
+    assert turns(memory)[0].metadata["card"] is True
+    memory.remember("dana", [first | {"speaker": None, "metadata": {}}], session_id="s1")
+    assert (turns(memory)[0].speaker, turns(memory)[0].metadata) == (None, {})
+
+
+def test_a_change_that_no_extractor_sees_keeps_what_was_learned(settings):
+    moved = Turn(turn_id="b", text="I now work at Globex.", at=day(1))
+    with Engine(settings) as engine:
+        User(engine).remember(Turn(text="I work at Acme.", at=day(0)), moved)
+        User(engine).end()
+    with Engine(settings, work=False) as engine:
+        User(engine).items()
+        User(engine).remember(moved.model_copy(update={"audio_ref": "b.wav"}))
+        facts = User(engine).items(kind="fact")
+    assert [(fact.status, fact.audio_ref) for fact in facts] == [
+        ("past", None),
+        ("current", "b.wav"),
+    ]
+
+
+def test_an_answer_is_read_again_when_its_question_arrives_late(engine):
+    dana = User(engine)
+    dana.remember(Turn(text="Yes.", at=day(1)))
+    dana.end()
+    dana.remember(Turn(text="Are you vegetarian?", role="assistant", at=day(0)))
+    dana.end()
+    assert "vegetarian" in dana.items(kind="trait")[0].text
+
+
+def test_a_closed_memory_refuses_calls(memory):
+    memory.close()
+    with pytest.raises(Unavailable, match="closed"):
+        memory.remember("dana", [Turn(text="Hello?")], session_id="s1")

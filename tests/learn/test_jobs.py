@@ -9,6 +9,7 @@ import pytest
 from earmark import Settings, Turn
 from earmark.engine import Engine
 from earmark.errors import Unavailable
+from earmark.learn.worker import BATCH_SIZE
 from earmark.store import jobs
 from tests.helpers import GatedExtractor, User, day, texts
 
@@ -40,6 +41,7 @@ def test_a_process_killed_in_the_middle_of_a_job_loses_nothing(settings):
 import os, signal
 from earmark import Settings
 from earmark.engine import Engine
+from earmark.learn.worker import BATCH_SIZE
 from earmark.store import jobs
 from tests.helpers import GatedExtractor, User
 jobs.LEASE_S = 0.3
@@ -95,6 +97,18 @@ def test_two_workers_on_one_store_learn_each_turn_once(settings):
         User(one).end()
         facts = User(other).items(kind="fact")
     assert [fact.status for fact in facts] == ["past", "past", "past", "current"]
+
+
+def test_one_users_import_does_not_hold_up_anothers_call(dana, extractor):
+    order = []
+    extractor.fails_on = order.append
+    extractor.gate.clear()
+    dana.remember(*(f"Line {number}." for number in range(4 * BATCH_SIZE)))
+    assert extractor.entered.wait(10)
+    User(dana.engine, "eli").remember("I keep bees.")
+    extractor.gate.set()
+    dana.end()
+    assert order.index("I keep bees.") == BATCH_SIZE
 
 
 def test_an_idle_session_ends_by_itself(tmp_path):

@@ -96,7 +96,7 @@ async def test_the_server_is_alive_at_once_and_ready_with_its_engine(engine, mon
         raise Unavailable("the store does not answer")
 
     loading = Future()
-    transport = httpx.ASGITransport(create_app(loading))
+    transport = httpx.ASGITransport(create_app(loading, engine.settings))
     async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as http:
         assert await statuses() == [200, 503, 503]
         loading.set_result(engine)

@@ -101,6 +101,10 @@ def _read_turns(file: Path, options: ReadOptions) -> list[tuple[str, Turn]] | No
         raise Invalid(f"cannot read {file}: {error.strerror}") from None
     if not is_export(first_line):
         found = read_transcript(file, options)
+        if skipped := sum(each.skipped for each in found):
+            typer.echo(
+                f"Left out {skipped:,} of its entries: titles, system or tool messages.", err=True
+            )
         return [(each.session_id, turn) for each in found for turn in each.turns]
     if options.session:
         raise Invalid("--session is for transcripts; an export keeps its own sessions")

@@ -16,11 +16,16 @@ def serve(
     port: Annotated[
         int | None, typer.Option(help="The port; 0 picks a free one.", show_default="8765")
     ] = None,
+    allow_remote: Annotated[
+        bool, typer.Option("--allow-remote", help="Allow a --host other than loopback.")
+    ] = False,
     data: Data = None,
     config: Config = None,
 ) -> None:
     """Run the service."""
-    settings = Settings.load(config, data=data, host=host, port=port)
+    settings = Settings.load(
+        config, data=data, host=host, port=port, allow_remote=allow_remote or None
+    )
 
     from earmark.server import process
 

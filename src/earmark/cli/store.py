@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earmark.errors import NotFound
@@ -14,9 +13,9 @@ if TYPE_CHECKING:
 
 def require_store(settings: Settings) -> None:
     """A mistyped folder must not pass for an empty memory."""
-    from earmark.store.database import FILE_NAME
+    from earmark.store.database import exists
 
-    if "://" not in settings.data and not (Path(settings.data).expanduser() / FILE_NAME).exists():
+    if not exists(settings.data):
         raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
 
 

@@ -51,7 +51,9 @@ def play(settings: Settings, audience: Audience | None = None) -> Report:
     """Run the demo on a store of its own, which is deleted afterwards."""
     with (
         TemporaryDirectory(prefix="earmark-demo-") as folder,
-        Engine(settings.model_copy(update={"data": folder, "backend": "builtin"})) as engine,
+        Engine(
+            settings.without_llm().model_copy(update={"data": folder, "backend": "builtin"})
+        ) as engine,
         private_server(engine) as url,
     ):
         return asyncio.run(_calls(url, audience))

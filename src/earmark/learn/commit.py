@@ -1,12 +1,13 @@
 """Commits turns: one transaction stores them, logs the change and queues the learning."""
 
+import json
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
@@ -103,7 +104,7 @@ class Committer:
                     continue  # Another writer came between the look and the transaction.
                 if restore:
                     tombstones.lift(write, dead)
-                _store(write, ready, vectors)
+                _store(write, ready, before, vectors)
                 for session_id in {turn.session_id for turn in ready} if end else ():
                     sessions.end(write, session_id)
             return Outcome(receipts, new, len(changed) - new)
@@ -169,13 +170,30 @@ def _look(
     return stored, tombstones.among(connection, owner, digests)
 
 
-def _store(write: Write, turns: Sequence[StoredTurn], vectors: dict[str, Vectors]) -> None:
+def _store(
+    write: Write,
+    turns: Sequence[StoredTurn],
+    before: dict[_Key, StoredTurn],
+    vectors: dict[str, Vectors],
+) -> None:
+    unread: dict[str, list[int]] = defaultdict(list)
     for turn in turns:
         if turn.pk:
-            stored_turns.correct(write, turn, vectors[turn.text])
+            reread = _as_read(turn) != _as_read(before[turn.session_id, turn.turn_id])
+            stored_turns.correct(write, turn, vectors[turn.text], unlearn=reread)
+            unread[turn.session_id] += [turn.pk] * reread
     for session_id, run in groupby((t for t in turns if not t.pk), lambda turn: turn.session_id):
-        new = [(turn, vectors[turn.text]) for turn in run]
-        write.enqueue(JobKind.LEARN, stored_turns.add(write, session_id, new))
+        unread[session_id] += stored_turns.add(
+            write, session_id, [(t, vectors[t.text]) for t in run]
+        )
+    for pks in unread.values():
+        # A reply is read with the turn before it, which may have arrived only now.
+        write.enqueue(JobKind.LEARN, [*pks, *stored_turns.following(write, pks)])
+
+
+def _as_read(turn: StoredTurn) -> tuple[object, ...]:
+    """All that an extractor sees of a turn."""
+    return turn.text, turn.role, turn.speaker, turn.at.isoformat(), turn.delivery, turn.language
 
 
 def _blank(session_id: str, turn_id: str, now: datetime) -> StoredTurn:
@@ -186,20 +204,18 @@ def _updated(stored: StoredTurn, sent: Turn, zone: ZoneInfo) -> StoredTurn:
     """The turn once `sent` is applied to it. A field that is not sent keeps its value."""
     if sent.revision < stored.revision:
         return stored
-    return replace(
-        stored,
-        text=sent.text,
-        revision=sent.revision,
-        role=sent.role if "role" in sent.model_fields_set else stored.role,
-        speaker=sent.speaker or stored.speaker,
-        at=localised(sent.at or stored.at, zone),
-        delivery=sent.delivery or stored.delivery,
-        language=sent.language or stored.language,
-        audio_ref=sent.audio_ref or stored.audio_ref,
-        metadata=sent.metadata or stored.metadata,
-    )
+    given: dict[str, Any] = {name: getattr(sent, name) for name in sent.model_fields_set}
+    at = localised(sent.at or stored.at, zone)
+    given.update(turn_id=stored.turn_id, revision=sent.revision, at=at)
+    updated = replace(stored, **given)
+    return replace(updated, metadata=updated.metadata or None)
 
 
 def _same(turn: StoredTurn, other: StoredTurn | None) -> bool:
-    # Two times are equal whatever their offsets, but the offset decides the local date.
-    return other is not None and turn == other and turn.at.utcoffset() == other.at.utcoffset()
+    if other is None or turn != other:
+        return False
+    # Python takes two offsets of one instant for equal, and 1 for true.
+    same_json = json.dumps(turn.metadata, sort_keys=True) == json.dumps(
+        other.metadata, sort_keys=True
+    )
+    return same_json and turn.at.utcoffset() == other.at.utcoffset()

@@ -25,7 +25,7 @@ class Finding:
 
     claim: Claim
     vector: Vectors
-    """Of `claim.text`, from the configured embedder."""
+    """Of what the claim says, from the configured embedder."""
     sources: tuple[int, ...]
     """The `pk` of each turn that it rests on or takes words from, the best support first."""
 
@@ -70,3 +70,6 @@ class Extractor(Protocol):
         `feelings` holds every claim with an `emotion`. The answer replaces the previous one.
         """
         ...
+
+    def close(self) -> None:
+        """Abandon any call in flight, so that the worker can stop."""

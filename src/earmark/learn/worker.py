@@ -20,6 +20,7 @@ BATCH_SIZE = 48
 # How soon work that another process queued, or a retry that fell due, is noticed.
 _POLL_S = 0.25
 _CHORES_S = 1.0
+_AFTER_FAULT_S = 2.0
 _STALLED_S = 600.0
 
 
@@ -38,6 +39,7 @@ class Worker:
         self._chores = chores
         self._stopping = threading.Event()
         self._wakers = {kind.lane: threading.Event() for kind in handlers}
+        self._served = {lane: set[int]() for lane in self._wakers}
         self._running: dict[Lane, Batch] = {}
         self._progress = threading.Condition()
         self._threads: list[threading.Thread] = []
@@ -97,6 +99,7 @@ class Worker:
                     continue
             except Exception as error:  # noqa: BLE001 - The thread must outlive any fault.
                 _report("the job queue", error)
+                self._stopping.wait(_AFTER_FAULT_S)
             waker.wait(_POLL_S)
 
     def _run_next(self, lane: Lane) -> bool:
@@ -104,7 +107,7 @@ class Worker:
             if not jobs.any_due(connection, lane):
                 return False
         with self._database.writing() as connection:
-            batch = jobs.take(connection, lane, BATCH_SIZE)
+            batch = jobs.take(connection, lane, BATCH_SIZE, self._served[lane])
         if batch is None:
             return False
         self._running[lane] = batch
@@ -136,6 +139,7 @@ class Worker:
                     task()
                 except Exception as error:  # noqa: BLE001 - It runs again on the next round.
                     _report("a periodic task", error)
+                    self._stopping.wait(_AFTER_FAULT_S)
 
 
 def _report(what: str, error: Exception) -> str:

@@ -54,6 +54,7 @@ class Driver:
         self._outbox: asyncio.Queue[str | None] = asyncio.Queue()
         self._progress = asyncio.Event()
         self._client_gone = False
+        self._done = asyncio.Event()
         self._retries = iter(_LAST_WRITE_RETRIES_S)
 
     async def run(self, transport: Transport) -> None:
@@ -69,6 +70,12 @@ class Driver:
             reading = tasks.create_task(self._read(transport))
             await self._write(transport)
             reading.cancel()
+
+    async def settle(self) -> None:
+        """If the client has gone, wait until all that it left is stored."""
+        await asyncio.sleep(0)  # The reader may hold its closing frame already.
+        if self._client_gone:
+            await self._done.wait()
 
     async def _read(self, transport: Transport) -> None:
         try:
@@ -101,6 +108,7 @@ class Driver:
                 self._outbox.put_nowait(encode(action))
         if self._tracker.done:
             self._outbox.put_nowait(None)
+            self._done.set()
         self._progress.set()
         self._set_timer()
 
@@ -117,10 +125,8 @@ class Driver:
 
     def _start(self, job: Job) -> None:
         match job:
-            case Match() | Prepare():
+            case Match() | Prepare() | Refine():
                 pool = self._pools.recalls
-            case Refine():
-                pool = self._pools.waits
             case Store() | EndSession():
                 pool = self._pools.writes
         running = self._loop.run_in_executor(pool, self._execute, job)

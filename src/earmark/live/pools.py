@@ -2,18 +2,21 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from earmark.traffic import cores
+
 
 class Pools:
     """One set per server. Whatever fills one pool, the others keep moving."""
 
     def __init__(self) -> None:
         # More threads than cores, so that a user's cold load holds up no one else's recall.
-        self.recalls = ThreadPoolExecutor(8, "earmark-recall")
+        # Reranking runs here too: it holds fewer threads than there are cores, or is shed.
+        self.recalls = ThreadPoolExecutor(8 + cores(), "earmark-recall")
         # The store takes writes one at a time. A few threads let their embedding overlap.
         self.writes = ThreadPoolExecutor(4, "earmark-write")
         # Loads, listings, graphs and health checks.
         self.reads = ThreadPoolExecutor(8, "earmark-read")
-        # Reranking, and waiting for a session's learning. These threads mostly sleep or are shed.
+        # Waits for learning, and forgetting, merging and moving a user. These mostly sleep.
         self.waits = ThreadPoolExecutor(64, "earmark-wait")
 
     def close(self) -> None:

@@ -38,7 +38,8 @@ class Writes:
             defaults = {"language": self._options.language}
             if fields.get("role", "user") == "user":  # The agent's words are not the speaker's.
                 defaults["speaker"] = source.speaker
-            turn = Turn(**(defaults | fields), turn_id=source.id, text=source.words.text)
+            given = {name: value for name, value in defaults.items() if value} | fields
+            turn = Turn(**given, turn_id=source.id, text=source.words.text)
         self._queue.append(_Write(source, turn, request_id))
 
     def advance(self) -> Iterator[Action]:

@@ -1,13 +1,13 @@
 """A mind's two graphs as node-link JSON, for people and tools to look at."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import networkx as nx
 
 from earmark.mind.items import claim_item
 from earmark.mind.ledger import Entry
-from earmark.mind.left import STRONG, Entity
+from earmark.mind.left import STRONG, Entity, Naming
 from earmark.mind.mind import Mind
 from earmark.mind.right import Speaker
 from earmark.models import Graphs
@@ -19,7 +19,7 @@ def graphs(mind: Mind) -> Graphs:
 
 
 def _left(mind: Mind) -> "nx.Graph[str]":
-    left = mind.left
+    left, order = mind.left, mind.history.order
     graph: nx.Graph[str] = nx.Graph()
     for schema in filter(None, left.schemas):
         graph.add_node(
@@ -30,9 +30,9 @@ def _left(mind: Mind) -> "nx.Graph[str]":
         spellings[left.canonical(entity)].append(entity)
     node_of = {each: f"entity:{one.key}" for one, all_ in spellings.items() for each in all_}
     for entity, merged in spellings.items():
-        naming, schema = entity.naming, left.schemas[left.schema_of.values[entity.row]]
+        naming, schema = _naming(mind, entity), left.schemas[left.schema_of.values[entity.row]]
         names = {each.name for spelling in merged for each in spelling.namings}
-        rows = sorted({row for spelling in merged for row in spelling.turns})
+        rows = sorted({row for spelling in merged for row in spelling.turns}, key=order)
         graph.add_node(
             f"entity:{entity.key}",
             kind="entity",
@@ -54,9 +54,15 @@ def _left(mind: Mind) -> "nx.Graph[str]":
             other_node,
             kind="strong" if len(made_by) >= STRONG else "weak",
             count=len(made_by),
-            weight=round(2 ** left.log_strength(sorted(made_by), now), 3),
+            weight=round(2 ** left.log_strength(sorted(made_by, key=order), now), 3),
         )
     return graph
+
+
+def _naming(mind: Mind, entity: Entity) -> Naming:
+    """Its commonest naming. A tie goes to the first said, since a correction reorders the rows."""
+    said = sorted(zip(map(mind.history.order, entity.turns), entity.namings, strict=True))
+    return Counter(naming for _, naming in said).most_common(1)[0][0]
 
 
 def _right(mind: Mind) -> "nx.DiGraph[str]":
@@ -80,5 +86,10 @@ def _right(mind: Mind) -> "nx.DiGraph[str]":
 
 
 def _node_link(graph: "nx.Graph[str]") -> dict[str, Any]:
-    data: dict[str, Any] = nx.node_link_data(graph, edges="edges")
+    """In a fixed order, so that equal graphs are equal as JSON."""
+    ordered = type(graph)()
+    ordered.add_nodes_from(sorted(graph.nodes(data=True)))
+    ordered.add_edges_from(graph.edges(data=True))
+    data: dict[str, Any] = nx.node_link_data(ordered, edges="edges")
+    data["edges"].sort(key=lambda edge: (edge["source"], edge["target"]))
     return data

@@ -65,11 +65,12 @@ class Mind:
         for turn_pk in delta.changed:
             if (row := self.history.row_of(turn_pk)) is None:
                 continue
+            rewritten = stamps.get(turn_pk) != self.history[row].stamp
             for entry in self.ledger.of_turn(turn_pk):
-                if entry.stored.pk not in kept_claims:
+                if rewritten or entry.stored.pk not in kept_claims:
                     self._remove_claim(entry)
             self.left.remove_mentions(row)
-            if stamps.get(turn_pk) != self.history[row].stamp:
+            if rewritten:
                 self.history.remove(row)
 
     def _remove_claim(self, entry: Entry) -> None:

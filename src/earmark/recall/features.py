@@ -26,7 +26,6 @@ _VOICE_PRIOR = 20
 # Cosines are scaled by their spread in the pool, which a handful of turns would understate.
 _MIN_SPREAD = 0.08
 _CLEAR_MEANING = 2.5  # In spreads. Beyond it, more likeness is more often an echo than an answer.
-_MAX_LENGTH = 40
 _OPENING_TURNS = 2
 _EARLY_PENALTY = 3  # A day before the date asked about is as far off as this many after it.
 _TINY = 1e-9
@@ -45,7 +44,7 @@ def features(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> Features:
         **_voice(history, query, rows),
         **_form(history, query, rows),
         **_dates(history, query, rows),
-        **_graph(mind, query, pool),
+        **_graph(mind, hits, pool),
     }
 
 
@@ -75,8 +74,7 @@ def _meaning(
     np.maximum.at(best_of_session, sessions, own)
     return {
         "cosine": cosines[: len(replies)],
-        "meaning": own,
-        "meaning_capped": np.minimum(own, _CLEAR_MEANING),
+        "meaning": np.minimum(own, _CLEAR_MEANING),
         "meaning_of_exchange": np.maximum(own, previous),
         "meaning_of_question": previous * replies,
         "meaning_of_session": best_of_session[sessions],
@@ -118,7 +116,6 @@ def _form(history: History, query: Query, rows: Ids) -> Features:
         "number_if_asked": form & (Form.NUMBER.value * query.cues.amount) > 0,
         "time_if_asked": timed & query.cues.when,
         "opens_session": history.column("position")[rows] < _OPENING_TURNS,
-        "length": np.log1p(np.minimum(history.terms.lengths.values[rows], _MAX_LENGTH)),
     }
 
 
@@ -135,10 +132,12 @@ def _dates(history: History, query: Query, rows: Ids) -> Features:
     return {"said_then": said, "about_then": about}
 
 
-def _graph(mind: Mind, query: Query, pool: Pool) -> Features:
+def _graph(mind: Mind, hits: Hits, pool: Pool) -> Features:
+    query = hits.query
     introduced, names = mind.left.counts(pool.rows)
     return {
         "schema": pool.by_schema,
+        "schema_if_no_term": pool.by_schema * (hits.terms.present[pool.rows] == 0),
         "schema_if_several": pool.by_schema * query.cues.several,
         "hop": np.sqrt(pool.by_hop),
         "claim": pool.by_claim,

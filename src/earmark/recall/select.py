@@ -15,8 +15,9 @@ from earmark.recall.found import Found, closed_claims, found_claim, found_turn, 
 from earmark.recall.match import Hits
 from earmark.recall.search import Ranking
 
-# In logits. What a turn gives up for each place that its session already has.
-SESSION_PENALTY = 0.0
+# In logits. When the answer is a list, a turn gives this up for each place that its session has.
+# More gains on LongMemEval and loses on LoCoMo.
+_SESSION_PENALTY = 0.5
 _PAST_PENALTY = 1.0
 _ECHO_PENALTY = 100.0
 _ECHO_OVERLAP = 0.5
@@ -62,7 +63,7 @@ class _Places:
     def _penalty(self, row: int, told: list[Entry]) -> float:
         history = self._mind.history
         turn = history[row]
-        penalty = SESSION_PENALTY * self._sessions[turn.session_id]
+        penalty = _SESSION_PENALTY * self._sessions[turn.session_id] * self._hits.query.cues.several
         if told and not self._hits.query.cues.past:
             penalty += _PAST_PENALTY * is_whole(turn, closed_claims(self._mind, told, self._as_of))
         if self._is_echo(row):

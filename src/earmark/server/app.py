@@ -12,10 +12,12 @@ from earmark.engine import Engine
 from earmark.server import control, routes, stream
 from earmark.server.bodies import document
 from earmark.server.failures import handle_failures
+from earmark.server.guard import Guard
 from earmark.server.service import Service
+from earmark.settings import Settings
 
 
-def create_app(engine: Engine | Future[Engine]) -> FastAPI:
+def create_app(engine: Engine | Future[Engine], settings: Settings) -> FastAPI:
     """Serve an engine, which stays the caller's to close.
 
     Given a future, the app is alive at once and answers `unavailable` until the engine is there.
@@ -38,6 +40,7 @@ def create_app(engine: Engine | Future[Engine]) -> FastAPI:
     app.include_router(routes.router)
     app.include_router(control.router)
     app.include_router(stream.router)
+    app.add_middleware(Guard, settings=settings)
     handle_failures(app)
     document(app)
     return app

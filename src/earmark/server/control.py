@@ -26,6 +26,7 @@ async def forget(request: Request, tenant: Tenant) -> Response:
     """Forget items, with their turns and all that was drawn from them."""
     service = service_of(request)
     body, control = await read(request, ForgetRequest), service.engine.control
+    await service.settle(tenant, body.user_id)
     return await run_on(service.pools.waits, lambda: reply(control.forget(tenant, body)))
 
 
@@ -34,6 +35,7 @@ async def merge(request: Request, tenant: Tenant) -> Merged:
     """Move one user's memory into another's."""
     service = service_of(request)
     body = await read(request, MergeRequest)
+    await service.settle(tenant, body.user_id)
     return await run_on(service.pools.waits, lambda: service.engine.control.merge(tenant, body))
 
 
@@ -44,6 +46,7 @@ async def export(
     """A user's whole memory, as JSON Lines."""
     service = service_of(request)
     control = service.engine.control
+    await service.settle(tenant, query.user_id)
     return await run_on(
         service.pools.waits,
         lambda: Response(control.export(tenant, query.user_id), media_type=_JSON_LINES),

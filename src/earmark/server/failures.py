@@ -27,21 +27,21 @@ def handle_failures(app: FastAPI) -> None:
 async def _respond(connection: HTTPConnection, failure: Exception) -> Response:
     match failure:
         case EarmarkError():
-            return _response(failure)
+            return error_response(failure)
         case RequestValidationError():
             # The first part of a location only says "query".
             causes = [{**cause, "loc": cause["loc"][1:]} for cause in failure.errors()]
-            return _response(from_causes(causes))
+            return error_response(from_causes(causes))
         case HTTPException(status_code=NotFound.status):
-            return _response(NotFound("there is no such route; /docs lists them"))
+            return error_response(NotFound("there is no such route; /docs lists them"))
         case HTTPException():
-            response = _response(Invalid(failure.detail.lower()), failure.status_code)
+            response = error_response(Invalid(failure.detail.lower()), failure.status_code)
             response.headers.update(failure.headers or {})
             return response
         case _:  # Starlette raises it again once this is sent, and uvicorn logs it.
-            return _response(EarmarkError("the server failed; its log has the cause"))
+            return error_response(EarmarkError("the server failed; its log has the cause"))
 
 
-def _response(error: EarmarkError, status: int | None = None) -> Response:
+def error_response(error: EarmarkError, status: int | None = None) -> Response:
     detail = ErrorDetail(code=error.code, message=str(error))
     return reply(ErrorBody(error=detail), status or error.status)

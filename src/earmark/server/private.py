@@ -17,7 +17,7 @@ def private_server(engine: Engine) -> Iterator[str]:
 
     On exit every write that the server accepted is durable. The engine stays open.
     """
-    server = server_for(create_app(engine))
+    server = server_for(create_app(engine, engine.settings))
     with listen("127.0.0.1", 0) as listener:
         thread = Thread(target=server.run, args=([listener],), name="earmark-server", daemon=True)
         thread.start()

@@ -11,7 +11,9 @@ from threading import Thread
 import uvicorn
 
 from earmark.engine import Engine
+from earmark.errors import Invalid
 from earmark.server.app import create_app
+from earmark.server.guard import is_loopback
 from earmark.server.listen import listen, server_for, url_of
 from earmark.settings import Settings
 
@@ -20,6 +22,11 @@ logger = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     """Run until SIGINT or SIGTERM. If the engine cannot start, stop and raise why."""
+    if not (is_loopback(settings.host) or settings.allow_remote):
+        raise Invalid(
+            f"serving on {settings.host} would let anyone who reaches it read every memory; "
+            "pass --allow-remote if something else keeps them out"
+        )
     # A recall takes the GIL back after each call into ONNX, FAISS or SQLite. While the worker
     # is busy, each of those waits a whole switch interval, which by default is 5 ms.
     sys.setswitchinterval(0.001)
@@ -27,7 +34,7 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     engine: Future[Engine] = Future()
-    server = server_for(create_app(engine))
+    server = server_for(create_app(engine, settings))
     with listen(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
         logger.info("Listening on %s; loading the models", url_of(listener))
         # A daemon, so that Ctrl+C need not wait for a download.

@@ -28,8 +28,7 @@ async def recall(request: Request, tenant: Tenant) -> Response:
     """Recall what bears on `text`, or give the opening brief without it."""
     service = service_of(request)
     body = await read(request, RecallRequest)
-    pool = service.pools.waits if body.deadline_ms else service.pools.recalls
-    return await run_on(pool, lambda: reply(service.engine.recall(tenant, body)))
+    return await run_on(service.pools.recalls, lambda: reply(service.engine.recall(tenant, body)))
 
 
 @router.post("/v1/turns", openapi_extra=takes(TurnsRequest))
@@ -46,6 +45,7 @@ async def end_session(request: Request, tenant: Tenant) -> Ok:
     """End a session. With `wait`, answer when all learning from it is done."""
     service = service_of(request)
     body = await read(request, EndRequest)
+    await service.settle(tenant, body.user_id)
     pool = service.pools.waits if body.wait else service.pools.writes
     await run_on(pool, lambda: service.engine.end_session(tenant, body))
     return Ok()

@@ -1,8 +1,9 @@
 """What every route needs: the engine, its threads, and whose request it is."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
 from fastapi import Depends
@@ -10,8 +11,10 @@ from starlette.requests import HTTPConnection
 
 from earmark.engine import Engine
 from earmark.errors import Unavailable
+from earmark.events import StreamOptions
+from earmark.live.driver import Driver
 from earmark.live.pools import Pools
-from earmark.records import DEFAULT_TENANT
+from earmark.records import DEFAULT_TENANT, Owner
 
 _T = TypeVar("_T")
 
@@ -22,6 +25,7 @@ class Service:
     def __init__(self, engine: Engine | Future[Engine]) -> None:
         self._engine = engine
         self.pools = Pools()
+        self._streams: dict[Owner, set[Driver]] = {}
 
     @property
     def engine(self) -> Engine:
@@ -30,6 +34,23 @@ class Service:
         if not self._engine.done() or self._engine.exception():
             raise Unavailable("the server is still loading its models; try again shortly")
         return self._engine.result()
+
+    @contextmanager
+    def streaming(self, tenant: str, options: StreamOptions) -> Iterator[Driver]:
+        driver = Driver(self.engine, self.pools, tenant, options)
+        owner = Owner(tenant, options.user_id)
+        self._streams.setdefault(owner, set()).add(driver)
+        try:
+            yield driver
+        finally:
+            self._streams[owner].remove(driver)
+            if not self._streams[owner]:
+                del self._streams[owner]
+
+    async def settle(self, tenant: str, user_id: str) -> None:
+        """Wait for the last writes of the user's closed streams. A client cannot see them end."""
+        for driver in list(self._streams.get(Owner(tenant, user_id), ())):
+            await driver.settle()
 
 
 def service_of(connection: HTTPConnection) -> Service:

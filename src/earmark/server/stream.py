@@ -7,7 +7,6 @@ from starlette.websockets import WebSocketState
 
 from earmark.errors import validating
 from earmark.events import StreamOptions
-from earmark.live.driver import Driver
 from earmark.server.service import Tenant, service_of
 
 router = APIRouter()
@@ -18,10 +17,10 @@ async def stream(websocket: WebSocket, tenant: Tenant) -> None:
     service = service_of(websocket)
     with validating():
         options = StreamOptions.model_validate(dict(websocket.query_params))
-    driver = Driver(service.engine, service.pools, tenant, options)
-    await websocket.accept()
-    transport = _WebSocketTransport(websocket)
-    await driver.run(transport)
+    with service.streaming(tenant, options) as driver:
+        await websocket.accept()
+        transport = _WebSocketTransport(websocket)
+        await driver.run(transport)
     await transport.close()
 
 

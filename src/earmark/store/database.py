@@ -62,6 +62,7 @@ class Database:
         # SQLite's own lock polls, so writers in one process queue here instead.
         self._write_lock = threading.Lock()
         self._embedder: str | None = None
+        self._closed = False
         self._probe: PoolProxiedConnection | None = None
         self._probe_lock = threading.Lock()
         self._version_sql = str(_VERSION.compile(self._engine))
@@ -106,6 +107,7 @@ class Database:
     def version(self, owner: Owner) -> int:
         """How many writes the user has had. Every recall asks this, and nothing else."""
         # On a connection of its own, through the driver: a tenth of the cost of a pooled query.
+        self._require_open()
         with self._probe_lock:
             try:
                 self._probe = self._probe or self._engine.raw_connection()
@@ -137,6 +139,7 @@ class Database:
                 time.sleep(_CHECKPOINT_RETRY_S)
 
     def close(self) -> None:
+        self._closed = True
         with self._probe_lock:
             if self._probe is not None:
                 self._probe.close()
@@ -153,8 +156,13 @@ class Database:
                 f"the store was re-embedded with {embedder!r}; restart with that `embedder`"
             )
 
+    def _require_open(self) -> None:
+        if self._closed:
+            raise Unavailable("the store has been closed")
+
     @contextmanager
     def _connected(self) -> Iterator[Connection]:
+        self._require_open()
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -167,6 +175,12 @@ class Database:
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def exists(data: str) -> bool:
+    """Whether there is a store at a folder or URL already."""
+    file = Path(_url(data).database or "") if "://" in data else Path(data, FILE_NAME)
+    return file.expanduser().exists()
 
 
 def _url(data: str) -> URL:

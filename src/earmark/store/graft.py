@@ -56,7 +56,8 @@ class Graft:
         self._add_mentions(plan, pks)
         unread = self._add_claims(plan, pks)
         for turn in plan.corrected:
-            turns.correct(write, turn, snapshot.vectors[turn.text])
+            turns.correct(write, turn, snapshot.vectors[turn.text], unlearn=True)
+        write.enqueue(JobKind.LEARN, [turn.pk for turn in plan.corrected])
         first = min(pks.values(), default=0)
         learn, relate = [], []
         for row, _ in plan.new:

@@ -86,10 +86,18 @@ def any_due(connection: Connection, lane: Lane) -> bool:
     return connection.execute(_next_due(lane, time.time())).first() is not None
 
 
-def take(connection: Connection, lane: Lane, limit: int) -> Batch | None:
-    """Lease the oldest job that is due, with the like jobs of its user."""
+def take(connection: Connection, lane: Lane, limit: int, served: set[int]) -> Batch | None:
+    """Lease the oldest job that is due, with the like jobs of its user.
+
+    `served` is the caller's to keep between calls. It gathers the users who have had a full batch,
+    and who go again only once nobody else waits, so that an import holds up no live call.
+    """
     now = time.time()
-    first = connection.execute(_next_due(lane, now)).first()
+    due = _next_due(lane, now)
+    first = connection.execute(due.where(jobs.c.user_pk.not_in(served))).first()
+    if first is None:
+        served.clear()
+        first = connection.execute(due).first()
     if first is None:
         return None
     # A job that has failed runs alone, so that one bad turn cannot hold back its batch.
@@ -103,6 +111,8 @@ def take(connection: Connection, lane: Lane, limit: int) -> Batch | None:
         .order_by(jobs.c.pk)
         .limit(limit)
     ).all()
+    if len(rows) == limit:
+        served.add(first.user_pk)
     lease = secrets.token_hex(8)
     connection.execute(
         update(jobs)

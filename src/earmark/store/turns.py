@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlalchemy import Connection, insert, select, update
 
@@ -9,7 +10,6 @@ from earmark.language.embedder import Vectors
 from earmark.records import Owner, StoredTurn
 from earmark.store import learning, sessions
 from earmark.store.codec import SELECT_TURNS, decode_turn, encode_turn, encode_vector
-from earmark.store.jobs import JobKind
 from earmark.store.schema import sessions as sessions_table
 from earmark.store.schema import turns, users
 from earmark.store.write import Write, chunks
@@ -57,13 +57,25 @@ def add(write: Write, session_id: str, new: Sequence[tuple[StoredTurn, Vectors]]
     return pks
 
 
-def correct(write: Write, turn: StoredTurn, vector: Vectors) -> None:
-    """Rewrite a turn, drop all that was drawn from it, and queue it to be read again."""
+def correct(write: Write, turn: StoredTurn, vector: Vectors, *, unlearn: bool) -> None:
+    """Rewrite a turn. With `unlearn`, also drop all that was drawn from it."""
     values = encode_turn(replace(turn, stamp=write.version)) | {"vector": encode_vector(vector)}
     sessions.reopen(write, turn.session_id)
-    learning.unlearn(write, [turn.pk])
+    if unlearn:
+        learning.unlearn(write, [turn.pk])
     write.connection.execute(update(turns).where(turns.c.pk == turn.pk).values(values))
-    write.enqueue(JobKind.LEARN, [turn.pk])
+    write.changed.add(turn.pk)
+
+
+def following(write: Write, turn_pks: Sequence[int]) -> list[int]:
+    """The other turns that come straight after one of these, which are all of one session."""
+    if not turn_pks:
+        return []
+    session = select(turns.c.session_pk).where(turns.c.pk == turn_pks[0]).scalar_subquery()
+    in_order = select(turns.c.pk).where(turns.c.session_pk == session)
+    pks = write.connection.scalars(in_order.order_by(turns.c.at_epoch, turns.c.pk))
+    given = set(turn_pks)
+    return [pk for before, pk in pairwise(pks) if before in given and pk not in given]
 
 
 def ids(write: Write) -> dict[int, str]:

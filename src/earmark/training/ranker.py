@@ -37,7 +37,9 @@ from earmark.training.linear import Pool, fit_logistic, fit_ranking
 FOLDS = 4
 # What a question counts for. A small set is raised, so that the largest cannot decide alone.
 _QUESTION_WEIGHTS = {"realtalk": 1.5, "longmemeval": 2.0, "prefeval": 0.3}
-_PRIORS: dict[str, float] = {"by_assistant_if_asked": 1.5, "by_assistant": -2.5}
+# Few questions in the data ask what the assistant said, and in most of those only the assistant
+# mentions the topic. So the fit cannot learn that "you said" outweighs the user's own words.
+_PRIORS = {"by_assistant_if_asked": 3.5}
 # The cross-encoder is slow, and has one weight to fit.
 _RERANKED_SHARE = 0.15
 _RERANK_DEPTH = 16
@@ -143,7 +145,9 @@ def main() -> None:
     names: list[str] = []
     examples = []
     for dataset, _, path in (named.partition("=") for named in arguments.sets):
-        with Engine(Settings(data=str(arguments.data / dataset), cache_mb=256)) as engine:
+        with Engine(
+            Settings(data=str(arguments.data / dataset), cache_mb=256).without_llm()
+        ) as engine:
             for case in cases(engine, dataset, read(dataset, Path(path))):
                 names, made = example(case, engine.settings, dice)
                 examples.append(made)

@@ -14,10 +14,10 @@ def open_system(name: SystemName, plan: Plan, settings: Settings) -> System:
         from earmark.evals.systems.embedded import Embedded
 
         if not plan.stream:
-            return Embedded(Engine(settings), plan)
+            return Embedded(Engine(settings.without_llm()), plan)
         from earmark.evals.systems.streamed import Streamed
 
-        return Streamed(Engine(settings), plan)
+        return Streamed(Engine(settings.without_llm()), plan)
 
     from earmark.evals.systems.mem0 import Mem0
     from earmark.evals.systems.peers import Bm25, Vectors

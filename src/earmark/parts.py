@@ -1,0 +1,118 @@
+"""Opens the store and the models, and wires the layers into one running whole."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, partial
+
+from earmark.backends import Backend, open_backend
+from earmark.control.forget import Forgetter
+from earmark.control.relate import Relater
+from earmark.control.scrub import Scrubber
+from earmark.control.transfer import Transfer
+from earmark.control.verbs import Control
+from earmark.language.embedder import load_embedder
+from earmark.language.reranker import Reranker, load_reranker
+from earmark.language.style import StyleReader
+from earmark.language.tokens import TokenCounter
+from earmark.learn.commit import Committer
+from earmark.learn.consolidate import Consolidator
+from earmark.learn.emergence import Emergence, Judge
+from earmark.learn.extractor import Extractor
+from earmark.learn.learner import Learner
+from earmark.learn.local.topics import SchemaSorter
+from earmark.learn.mirror import Mirror
+from earmark.learn.readers import open_readers
+from earmark.learn.worker import Worker
+from earmark.mind.cache import MindCache
+from earmark.recall.pipeline import Recaller
+from earmark.settings import Settings
+from earmark.store import sessions
+from earmark.store.database import Database
+from earmark.store.jobs import Batch, JobKind
+from earmark.store.write import Writer
+from earmark.traffic import Traffic
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    database: Database
+    writer: Writer
+    minds: MindCache
+    traffic: Traffic
+    recaller: Recaller
+    reranker: Callable[[], Reranker | None]
+    """Loads it on the first call."""
+    committer: Committer
+    worker: Worker
+    """Not yet started."""
+    control: Control
+
+
+def open_parts(
+    settings: Settings,
+    opened: ExitStack,
+    backend: Backend | None,
+    extractor: Extractor | None,
+    judge: Judge | None,
+) -> Parts:
+    """Whatever must be closed is pushed on `opened`. A seam left as None follows the settings."""
+    database = Database(settings.data)
+    opened.callback(database.close)
+    embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
+    database.bind(embedder.name)
+    backend = backend or open_backend(settings)
+    opened.callback(backend.close)
+    configured_extractor, configured_judge = open_readers(settings, embedder)
+    extractor, judge = extractor or configured_extractor, judge or configured_judge
+    counter, styles = TokenCounter(settings.models), StyleReader(settings.models)
+    sorter = SchemaSorter(embedder, settings.models)
+
+    traffic = Traffic()
+    writer = Writer(database, mirrored=backend.external)
+    minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
+    learner = Learner(minds, writer, extractor, sorter, embedder, counter, traffic.give_way)
+    handlers: dict[JobKind, Callable[[Batch], None]] = {
+        JobKind.LEARN: learner.learn,
+        JobKind.RELATE: Relater(minds, writer, extractor, traffic.give_way).relate,
+        JobKind.CONSOLIDATE: Consolidator(minds, writer, extractor, counter).consolidate,
+        JobKind.EMERGE: Emergence(database, minds, writer, judge).emerge,
+    }
+    if backend.external:
+        mirror = Mirror(database, minds, backend)
+        handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
+    scrubber = Scrubber(database, minds, counter)
+    forgetter = Forgetter(database, writer, minds, scrubber, settings)
+    end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
+    worker = Worker(database, handlers, [end_idle, forgetter.expire, scrubber.follow])
+    opened.callback(worker.stop)
+    opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
+
+    delivery = settings.store_delivery
+    committer = Committer(database, writer, embedder, counter, styles, store_delivery=delivery)
+    transfer = Transfer(database, writer, minds, embedder, counter, store_delivery=delivery)
+    return Parts(
+        database=database,
+        writer=writer,
+        minds=minds,
+        traffic=traffic,
+        recaller=Recaller(minds, embedder, counter, styles, settings.timezone),
+        reranker=cache(partial(_open_reranker, settings)),
+        committer=committer,
+        worker=worker,
+        control=Control(database, minds, worker, committer, forgetter, transfer),
+    )
+
+
+def _end_idle_sessions(database: Database, writer: Writer, idle_s: float) -> None:
+    with database.reading() as connection:
+        idle = sessions.idle(connection, idle_s)
+    for owner, session_id in idle:
+        with writer(owner) as write:
+            sessions.end(write, session_id)
+
+
+def _open_reranker(settings: Settings) -> Reranker | None:
+    if settings.reranker.lower() in ("", "none"):
+        return None
+    return load_reranker(settings.reranker, settings.models, settings.runtime)

@@ -1,0 +1,48 @@
+"""Keeps web pages out. The server has no keys, and any page can make a browser call loopback."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from earmark.errors import Forbidden, Invalid
+from earmark.server.failures import error_response
+from earmark.settings import Settings
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    """Refuses a foreign `Origin`, and on loopback a foreign `Host`, which is how DNS is rebound."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._any_host = settings.allow_remote and not settings.allowed_hosts
+        self._hosts = {host.lower() for host in settings.allowed_hosts}
+        self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] != "lifespan":
+            headers = dict(scope["headers"])
+            host = headers.get(b"host", b"localhost").decode("latin-1").lower()
+            origin = headers.get(b"origin", b"").decode("latin-1").lower()
+            if not self._serves(host):
+                app = error_response(Invalid("this Host is not in the allowed_hosts setting"), 400)
+            elif origin and origin.partition("://")[2] != host and origin not in self._origins:
+                app = error_response(Forbidden("this Origin is not in the allowed_origins setting"))
+        await app(scope, receive, send)
+
+    def _serves(self, host: str) -> bool:
+        if self._any_host or host.partition(":")[0] == "127.0.0.1":
+            return True
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return False
+        return is_loopback(name) or name in self._hosts
