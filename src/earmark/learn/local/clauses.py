@@ -11,6 +11,8 @@ from earmark.learn.local.tokens import AUXILIARIES, FINITE, NOUN_PHRASE, VERBS, 
 
 _IN_VERB_GROUP = VERBS | {Tag.ADVERB, Tag.NOT, Tag.TO, Tag.PAUSE}
 _FRONTED = frozenset({Tag.ADVERB, Tag.TIME, Tag.PAUSE, Tag.DETERMINER, Tag.ADJECTIVE})
+# "Leeds is where I live" says that I live in Leeds.
+_CLEFTS = frozenset({"is where", "is when", "was when", "are when"})
 
 
 class Mood(Enum):
@@ -104,6 +106,10 @@ def _parse(text: str, span: Span, sharing: Clause | None) -> Clause:
 
 def _main_clause(tokens: list[Token]) -> int:
     """Where the main clause starts, after any "when I travel" or "as someone who runs"."""
+    for n in range(3, len(tokens)):
+        dated = tokens[n - 2].tag is Tag.TIME and tokens[n - 1].word == "that"
+        if tokens[n].word in ("i", "we") and (dated or spoken(tokens[n - 2 : n]) in _CLEFTS):
+            return n
     if tokens[0].tag not in (Tag.WH, Tag.SUBORDINATOR, Tag.PREPOSITION, Tag.GERUND, Tag.TO):
         return 0
     if tokens[0].word == "what":
@@ -184,7 +190,7 @@ def _is_unreal(span: Span, verbs: list[Token], fronted: list[Token]) -> bool:
     if words & grammar.UNREAL:
         return True
     firm = any(t.tag is Tag.NOT or t.stem in grammar.CHOOSING for t in verbs)
-    firm |= bool(grammar.AFFIRMING_PHRASES.search(line))
+    firm |= bool(grammar.AFFIRMING_PHRASES.search(line) or grammar.HYPERBOLE_PHRASES.search(line))
     return bool(modal & {"would", "could", "should"}) and not firm
 
 

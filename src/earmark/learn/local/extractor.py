@@ -13,7 +13,7 @@ from earmark.learn.local.feelings import recurring
 from earmark.learn.local.grammar import lexicon
 from earmark.learn.local.judging import Judge
 from earmark.learn.local.reading import TurnReader
-from earmark.learn.local.relations import relation
+from earmark.learn.local.relations import relations
 from earmark.records import Relation
 
 
@@ -26,6 +26,9 @@ class LocalExtractor:
         fitted = embedder.name == self._judge.embedder
         self._for_heads = embedder if fitted else load_embedder(self._judge.embedder, models)
         lexicon()  # Load it now, and not in the first job.
+
+    def close(self) -> None:
+        pass
 
     def read(self, passages: Sequence[Passage]) -> list[Reading]:
         readers = [TurnReader(passage) for passage in passages]
@@ -44,7 +47,7 @@ class LocalExtractor:
         ]
 
     def relate(self, new: Said, known: Sequence[Said]) -> list[Relation | None]:
-        return [relation(new, said) for said in known]
+        return relations(new, known)
 
     def consolidate(self, feelings: Sequence[Said]) -> list[Finding]:
         traits = list(recurring(feelings))

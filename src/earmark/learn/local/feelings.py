@@ -2,13 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from earmark.language.terms import terms
 from earmark.learn.extractor import Said
 from earmark.learn.local import grammar
-from earmark.learn.local.clauses import Clause, Mood, quote
+from earmark.learn.local.clauses import Clause, Mood, Tense, quote
+from earmark.learn.local.judging import Verdict
 from earmark.learn.local.mentions import key_of, phrases
+from earmark.learn.local.notes import Notes
+from earmark.learn.local.timing import period_of
 from earmark.models import Delivery
-from earmark.records import Claim, ClaimKind, Mention
+from earmark.records import Claim, ClaimKind, Mention, StoredTurn
 
 # A delivery with no intensity counts as a clear one. One below the floor is too faint to count.
 _USUAL_INTENSITY, _FAINT = 0.7, 0.2
@@ -19,27 +24,35 @@ _MOST_SOURCES = 10
 
 
 def affects(
-    text: str,
+    turn: StoredTurn,
     clauses: Sequence[Clause],
     mentions: Sequence[Mention],
-    worded: dict[int, str],
-    delivery: Delivery | None,
+    worded: dict[int, Verdict],
 ) -> list[Claim]:
-    """Return one claim per cause. `worded` holds the emotion in a clause's words, by position.
+    """Return one claim per cause. `worded` holds the verdicts that tell a feeling, by position.
 
     A feeling with no cause is a fact that carries its emotion, so that it can still recur.
     """
-    felt = {position: (emotion, grammar.VALENCE[emotion]) for position, emotion in worded.items()}
-    if sound := _heard(delivery):
+    felt = {n: (v.emotion, grammar.VALENCE[v.emotion]) for n, v in worded.items() if v.emotion}
+    if sound := _heard(turn.delivery):
         # The voice is believed over flat or contrary words, but words that agree are finer.
         agreeing = {position: pair for position, pair in felt.items() if pair[1] * sound[1] > 0}
         felt = agreeing or {min(felt, default=_most_telling(clauses, mentions)): sound}
     by_cause: dict[str | None, Claim] = {}
     for position, (emotion, valence) in felt.items():
-        where, target = _cause(clauses, mentions, position, emotion)
-        words = quote(text, clauses[min(where, position) : max(where, position) + 1])
+        where, cause = _cause(clauses, mentions, position, emotion)
+        target = cause.key if cause else None
+        # Only a plain feeling about something in particular is a change of heart.
+        plain = bool(sound) or worded[position].emotional
+        about = any(token.word == "about" for token in clauses[where].tokens)
+        firm = cause is None or (plain and (cause.kind != "concept" or about))
+        marks = () if firm else Notes(flags=frozenset({"doubtful"})).marks()
+        words = quote(turn.text, clauses[min(where, position) : max(where, position) + 1])
         kind: ClaimKind = "affect" if target else "fact"
-        claim = Claim(kind, words, target=target, emotion=emotion, valence=valence)
+        claim = Claim(kind, words, marks=marks, target=target, emotion=emotion, valence=valence)
+        past = clauses[position].tense is Tense.PAST
+        if past and (period := period_of(clauses[position], "event", turn.at.date())):
+            claim = replace(claim, valid_from=period.start)
         by_cause.setdefault(target, claim)
     return list(by_cause.values())
 
@@ -54,8 +67,8 @@ def _most_telling(clauses: Sequence[Clause], mentions: Sequence[Mention]) -> int
 
 def _cause(
     clauses: Sequence[Clause], mentions: Sequence[Mention], position: int, emotion: str
-) -> tuple[int, str | None]:
-    """The clause that names a feeling's cause, its own or else a neighbour, and the cause's key."""
+) -> tuple[int, Mention | None]:
+    """The clause that names a feeling's cause, its own or else a neighbour, and the cause."""
     for where in (position, position - 1, position + 1):
         if not 0 <= where < len(clauses) or (
             where != position and not _adjoins(clauses, position, where)
@@ -64,7 +77,7 @@ def _cause(
         for mention in causes(clauses[where], mentions):
             # An empty flat is where loneliness is felt. Only a person can be its cause.
             if emotion != "lonely" or mention.kind == "person":
-                return where, mention.key
+                return where, mention
     return position, None
 
 
@@ -115,17 +128,20 @@ def recurring(feelings: Sequence[Said]) -> Iterator[tuple[Claim, tuple[int, ...]
         if not _recurs(members):
             continue
         newest = sorted(members, key=lambda said: (said.turn.at, said.turn.pk), reverse=True)
+        newest = newest[:_MOST_SOURCES]
         emotion = Counter(said.claim.emotion for said in newest).most_common(1)[0][0]
+        quotes = list(dict.fromkeys(said.claim.text for said in newest))[:_SESSIONS_TO_RECUR]
         claim = Claim(
             kind="trait",
-            text=f"Often feels {emotion}: {newest[0].claim.text}",
+            text=f"Often feels {emotion}: {'; '.join(quotes)}",
             slot=f"recurring:{emotion}",
+            value=tuple(dict.fromkeys(terms(" ".join(quotes)))),
             emotion=emotion,
             valence=round(
                 sum(s.claim.valence or grammar.VALENCE[family] for s in members) / len(members), 2
             ),
         )
-        yield claim, tuple(dict.fromkeys(said.turn.pk for said in newest))[:_MOST_SOURCES]
+        yield claim, tuple(dict.fromkeys(said.turn.pk for said in newest))
 
 
 def _recurs(members: list[Said]) -> bool:

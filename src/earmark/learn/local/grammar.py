@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from earmark.language.terms import stem
+from earmark.language.terms import stem, terms
 
 _DATA = tomllib.loads(files(__package__).joinpath("grammar.toml").read_text(encoding="utf-8"))
 
@@ -43,6 +43,11 @@ FIXED_TAGS: dict[str, str] = {
 }
 SPELLINGS: dict[str, list[str]] = {word: full.split() for word, full in _DATA["spellings"].items()}
 CLITICS: dict[str, str] = _DATA["clitics"]
+FIELD_SLOTS: dict[str, str] = {
+    " ".join(terms(key)): slot
+    for slot, keys in _DATA["fields"].items()
+    for key in (slot, *keys.split("|"))
+}
 DIETS = {stem(diet): frozenset(map(stem, out.split())) for diet, out in _DATA["diets"].items()}
 
 _EMOTIONS = _DATA["emotions"].items()
@@ -66,6 +71,8 @@ AROUND_NAMES = _words("around_names")
 CAUSAL = _words("causal")
 FIRST_PERSON = _words("first_person")
 SECOND_PERSON = _words("second_person")
+GIVEN_NAMES = _words("given_names")
+EMPTY_FIELDS = _words("empty_fields")
 FREQUENCY = _words("frequency")
 GREETINGS = _words("greetings")
 LIMITING = _words("limiting")
@@ -82,6 +89,7 @@ CHOOSING = _stems("choosing")
 COUPLE_STATES = _stems("couple_states")
 CLASS_NOUNS = _stems("class_nouns")
 FEELING_NOUNS = _stems("feeling_nouns")
+FEELING_VERBS = _stems("feeling_verbs")
 SLOT_NOUNS = _stems("slot_nouns")
 STATIVE = _stems("stative")
 RECORD_SUBJECTS = _stems("record_subjects")
@@ -102,6 +110,8 @@ MEASURES = _stems("measures")
 MOTION_VERBS = _stems("motion_verbs")
 NAMING = _stems("naming")
 OCCASIONS = _stems("occasions")
+OPPOSITES = {frozenset(map(stem, pair.split("/"))) for pair in _words("opposites")}
+PARTNERS = _stems("partners")
 PETS = _stems("pets")
 REPLACING = _stems("replacing")
 REPORTING = _stems("reporting")
@@ -109,10 +119,16 @@ ROLES = _stems("roles")
 BEINGS = ROLES | PETS
 ROLE_LINKS = _stems("role_links")
 INTENDING = _stems("intending")
+QUITTING = _stems("quitting")
+SCHEMES = _stems("schemes")
 SIBLINGS = _stems("siblings")
 VAGUE_NOUNS = _stems("vague_nouns")
 VOUCHING = _stems("vouching")
 WISHING = _stems("wishing")
+LIMIT_FIELDS = _stems("limit_fields")
+TASTE_FIELDS = _stems("taste_fields")
+LISTED_FIELDS = _stems("listed_fields")
+LOGGED_FIELDS = _stems("logged_fields")
 
 # Matched against words joined by spaces.
 ASIDES = _phrases("asides")
@@ -121,9 +137,14 @@ ENDING_PHRASES = _phrases("ending")
 LAPSED_PHRASES = _phrases("lapsed")
 CHANGING_PHRASES = _phrases("changing")
 AFFIRMING_PHRASES = _phrases("affirming")
+RESUMING_PHRASES = _phrases("resuming")
+HYPERBOLE_PHRASES = _phrases("hyperbole")
+SETTLED_PHRASES = _phrases("settled")
+NOW_PHRASES = _phrases("now")
 OFFER_PHRASES = _phrases("offer")
 ELLIPSIS_PHRASES = _phrases("ellipsis")
 OWN_NAME_PHRASES = _phrases("own_name")
+ITS_NAME_PHRASES = _phrases("its_name")
 OTHERS_NAME_PHRASES = _phrases("others_name")
 REMINISCING_PHRASES = _phrases("reminiscing")
 UNREAL_PHRASES = _phrases("unreal")

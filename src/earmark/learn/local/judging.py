@@ -16,6 +16,7 @@ TRAIT_LABELS = CONSTRAINT_LABELS | {"like", "dislike", "disposition"}
 _POSSIBLE_SLOT = 0.04
 _SURE_LABEL, _SURE_TRAIT = 0.5, 0.7
 _SURE_TOPIC = 0.35
+_CHATTY = 0.2
 # To name a feeling, the emotions of one sign need a share of the whole, and most of what is not
 # neutral. With nearly the whole, they find a feeling that the statement head missed.
 _SOME_EMOTION, _SURE_SIGN, _PLAIN_EMOTION = 0.3, 0.75, 0.9
@@ -31,6 +32,8 @@ class Verdict:
     slot_share: float
     sure: bool
     """Whether the label, or for a trait all traits together, has most of the probability."""
+    chatty: bool
+    """Whether it may well be an empty remark, whatever the label."""
     topic: str | None
     emotion: str | None
     """The emotion in its words, if the head is sure of its sign."""
@@ -77,6 +80,7 @@ def _verdict(labels: dict[str, float], topic: str | None, emotions: dict[str, fl
         slot=slot if labels[slot] >= _POSSIBLE_SLOT else None,
         slot_share=labels[slot],
         sure=labels[label] >= _SURE_LABEL or (label in TRAIT_LABELS and trait >= _SURE_TRAIT),
+        chatty=labels["none"] >= _CHATTY,
         topic=topic,
         emotion=emotion
         if share >= max(_SOME_EMOTION, _SURE_SIGN * (1 - emotions["neutral"]))

@@ -23,11 +23,13 @@ class Naming:
     """Whether the words leave no doubt. In "I'm Jain" only a head can tell a name from a faith."""
 
     def claim(self, text: str, marks: tuple[str, ...]) -> Claim:
+        if self.owner in grammar.PARTNERS:
+            return Claim("fact", text, "", "partner", self.name, marks=marks)
         slot = "called" if self.owner else "name"
         return Claim("fact", text, self.owner, slot, self.name, marks=marks)
 
 
-def naming_in(clause: Clause) -> Naming | None:
+def naming_in(clause: Clause, last_being: str | None) -> Naming | None:
     """Find a name by taking away the few words that can stand around one, in any order."""
     if clause.mood in (Mood.QUESTION, Mood.UNREAL):
         return None
@@ -49,6 +51,8 @@ def naming_in(clause: Clause) -> Naming | None:
     if beings:
         theirs = grammar.OTHERS_NAME_PHRASES.search(frame)
         return Naming(" ".join(terms(beings[0].word)), value, True) if theirs else None
+    if grammar.ITS_NAME_PHRASES.search(frame):
+        return Naming(last_being, value, True) if last_being else None
     greeted = frame in ("this is", "it is") and bool(clause.span.link & grammar.GREETINGS)
     here = tokens[-1].word in ("here", "speaking", "calling") and "my" not in frame
     if greeted or grammar.OWN_NAME_PHRASES.search(frame):

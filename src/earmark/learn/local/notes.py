@@ -14,7 +14,8 @@ class Notes:
     topic: frozenset[str] = frozenset()
     """The topic head's label, when it was sure."""
     flags: frozenset[str] = frozenset()
-    """Some of: ended, changed, replaces, adds, limited, chosen, named, past."""
+    """Some of: ended, changed, replaces, adds, limited, chosen, named, past, now, resumed, used to,
+    field, doubtful."""
     verb: frozenset[str] = frozenset()
     """The main verb, unless it is a light one or only tells a liking."""
     about: frozenset[str] = frozenset()
@@ -26,6 +27,10 @@ class Notes:
     times: frozenset[str] = frozenset()
     role: frozenset[str] = frozenset()
     """The occupation in a claim whose slot is the employer."""
+    kin: frozenset[str] = frozenset()
+    """What a named subject is to the speaker."""
+    details: frozenset[str] = frozenset()
+    """The names and numbers anywhere in the clause."""
 
     def marks(self) -> tuple[str, ...]:
         names = (field.name for field in fields(self))

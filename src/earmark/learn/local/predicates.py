@@ -65,7 +65,7 @@ def _ends(clause: Clause, line: str) -> bool:
     for index, verb in enumerate(verbs):
         # "I sell cars" and "I leave at six" are habits. Only "quit" looks the same in the past.
         done = verb.tag is not Tag.VERB or verb.word == "quit" or index > 0
-        if verb.stem in grammar.ENDING and done and "get lost" not in line:
+        if verb.stem in grammar.ENDING and done and "get lost" not in line and "dying" not in line:
             return verb is not verbs[-1] or not _stops_somewhere(verb, clause.rest)
     linking = bool(verbs) and (verbs[-1].tag is Tag.BE or verbs[-1].stem == "get")
     return (linking and spoken(clause.rest[:1]) in ("divorced", "retired", "dead")) or spoken(

@@ -8,9 +8,10 @@ from earmark.language.terms import is_small_talk
 from earmark.learn.extractor import Passage
 from earmark.learn.local import grammar
 from earmark.learn.local.answers import answer_to
-from earmark.learn.local.candidates import Candidate, allowed, candidates
+from earmark.learn.local.candidates import Candidate, allowed, candidates, felt_in
 from earmark.learn.local.clauses import Mood, clauses, quote
 from earmark.learn.local.feelings import affects
+from earmark.learn.local.fields import read_fields
 from earmark.learn.local.judging import Verdict
 from earmark.learn.local.mentions import find_mentions
 from earmark.learn.local.notes import Notes
@@ -32,6 +33,10 @@ class TurnReader:
         tokens = tagged(text)
         self._idle = is_small_talk(text)
         self.mentions = () if self._idle else find_mentions(text, tokens)
+        self._fields: list[Claim] = []
+        if turn.role == "record":
+            self._fields, prose = read_fields(text)
+            tokens = [token for token in tokens if token.end <= len(prose)]
         self._clauses = [] if turn.role == "assistant" else list(clauses(text, tokens))
         self.sources: tuple[int, ...] = (turn.pk,)
         self._answer = None
@@ -47,19 +52,19 @@ class TurnReader:
     def claims(self, verdicts: Sequence[Verdict]) -> list[Claim]:
         """Return the turn's claims, given one verdict per candidate."""
         stated: dict[int, Claim] = {}
-        felt: dict[int, str] = {}
+        felt: dict[int, Verdict] = {}
         asserted = self._turn.role == "record" or self._answer is not None
         for candidate, heard in zip(self.candidates, verdicts, strict=True):
             verdict = allowed(candidate, heard, asserted=asserted)
             if claim := _name(candidate, heard) or self._claim(candidate, verdict):
                 stated[candidate.position] = claim
-            elif verdict.label == "feeling" and verdict.emotion:
-                felt[candidate.position] = verdict.emotion
+            elif feeling := felt_in(candidate, heard, verdict.label):
+                felt[candidate.position] = feeling
         if self._answer:
             return [replace(claim, text=self._answer.text) for claim in stated.values()]
-        found = list(self._with_reasons(stated))
+        found = [*self._with_reasons(stated), *self._fields]
         if self._turn.role == "user" and self._clauses and not self._idle:
-            found += affects(self._text, self._clauses, self.mentions, felt, self._turn.delivery)
+            found += affects(self._turn, self._clauses, self.mentions, felt)
         return found
 
     def _claim(self, candidate: Candidate, verdict: Verdict) -> Claim | None:

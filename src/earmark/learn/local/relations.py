@@ -3,14 +3,16 @@
 A false conflict hides a true fact, so every rule here asks for positive evidence.
 """
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
 
 from earmark.language.terms import words
 from earmark.learn.extractor import Said
 from earmark.learn.local import grammar
-from earmark.learn.local.notes import Notes, read_notes
-from earmark.records import Claim, Relation
+from earmark.learn.local.notes import read_notes
+from earmark.learn.local.sides import Side, is_crowd, one_subject, other_class
+from earmark.records import Relation
 
 # "We moved here ten years ago" is no news, and does not close what was said since.
 _OLD_NEWS = timedelta(days=366)
@@ -23,32 +25,25 @@ _TASTES = frozenset({"like", "dislike"})
 _HAPPENINGS = frozenset({"event", "plan"})
 
 
-@dataclass(frozen=True, slots=True)
-class _Side:
-    said: Said
-    claim: Claim
-    notes: Notes
+def relations(new: Said, known: Sequence[Said]) -> list[Relation | None]:
+    """Relate a claim to each rival. Once two people have a role, "my sister" means neither."""
+    holders = defaultdict(set)
+    for said in (new, *known):
+        for role in read_notes(said.claim.marks).kin:
+            holders[role].add(said.claim.subject)
 
-    @property
-    def words(self) -> frozenset[str]:
-        return (self.notes.about | self.notes.verb) - grammar.CLASS_NOUNS
+    def is_unclear(other: Said) -> bool:
+        subjects = {new.claim.subject, other.claim.subject}
+        return len(subjects) > 1 and any(len(holders[subject]) > 1 for subject in subjects)
 
-    @property
-    def things(self) -> frozenset[str]:
-        return self.notes.about - grammar.CLASS_NOUNS or self.notes.about
-
-    def has(self, flag: str) -> bool:
-        return flag in self.notes.flags
-
-    def is_a(self, labels: frozenset[str]) -> bool:
-        return bool(self.notes.label & labels)
+    return [None if is_unclear(said) else relation(new, said) for said in known]
 
 
 def relation(one: Said, other: Said) -> Relation | None:
     """How two claims of one speaker stand to each other, whichever is given first."""
     pair = sorted((one, other), key=lambda said: (said.turn.at, said.turn.pk, said.claim.text))
-    old, new = (_Side(said, said.claim, read_notes(said.claim.marks)) for said in pair)
-    if old.claim.subject != new.claim.subject:
+    old, new = (Side(said, said.claim, read_notes(said.claim.marks)) for said in pair)
+    if not one_subject(old, new):
         return None
     if old.claim.emotion or new.claim.emotion:
         return _between_feelings(old, new)
@@ -57,23 +52,26 @@ def relation(one: Said, other: Said) -> Relation | None:
     return Relation.CONFLICTS if _conflict(old, new) else None
 
 
-def _between_feelings(old: _Side, new: _Side) -> Relation | None:
+def _between_feelings(old: Side, new: Side) -> Relation | None:
     if old.claim.target is None or old.claim.target != new.claim.target:
         return None
-    if old.claim.target in grammar.CROWDS:
+    if is_crowd(old.claim.target):
         return None
     if (old.claim.valence or 0) * (new.claim.valence or 0) < 0:
-        return Relation.CONFLICTS
+        return None if old.has("doubtful") or new.has("doubtful") else Relation.CONFLICTS
     return Relation.SAME if old.claim.emotion == new.claim.emotion else None
 
 
-def _same(old: _Side, new: _Side) -> bool:
+def _same(old: Side, new: Side) -> bool:
     a, b = old.claim, new.claim
     if a.valid_from and b.valid_from and a.valid_from != b.valid_from:
         return False
     if words(a.text) == words(b.text):
         return True
     if a.negated != b.negated or not a.value or old.notes.drops != new.notes.drops:
+        return False
+    details = old.notes.details, new.notes.details
+    if details[0] - details[1] and details[1] - details[0]:
         return False
     if old.is_a(_HAPPENINGS) or new.is_a(_HAPPENINGS):
         if old.notes.label != new.notes.label or not (a.valid_from and b.valid_from):
@@ -85,7 +83,7 @@ def _same(old: _Side, new: _Side) -> bool:
         return False
     if a.kind == "trait" and abs(len(words(a.text)) - len(words(b.text))) > _MORE_WORDS:
         return False
-    if _other_class(old, new):
+    if other_class(old, new):
         return False
     alike = (
         a.kind == b.kind
@@ -96,14 +94,8 @@ def _same(old: _Side, new: _Side) -> bool:
     return alike and old.words == new.words and old.has("limited") == new.has("limited")
 
 
-def _other_class(one: _Side, other: _Side) -> bool:
-    """Whether like words name unlike things: "Italian food" and "Italian films"."""
-    classes = [side.notes.about & grammar.CLASS_NOUNS for side in (one, other)]
-    return all(classes) and classes[0] != classes[1] and not one.notes.topic & other.notes.topic
-
-
-def _conflict(old: _Side, new: _Side) -> bool:
-    if old.said.turn.pk == new.said.turn.pk or old.claim.subject in grammar.CROWDS:
+def _conflict(old: Side, new: Side) -> bool:
+    if old.said.turn.pk == new.said.turn.pk or is_crowd(old.claim.subject):
         return False
     began = new.claim.valid_from
     if began and began < old.said.turn.at.date() - _OLD_NEWS:
@@ -120,7 +112,7 @@ def _conflict(old: _Side, new: _Side) -> bool:
     return not old.claim.negated and (_supersedes(old, new) or _breaks_diet(old, new))
 
 
-def _called_off(old: _Side, new: _Side) -> bool:
+def _called_off(old: Side, new: Side) -> bool:
     """Whether an event ends a state or a plan, or a plan is moved."""
     if new.has("ended") and new.claim.negated and "plan" not in new.notes.label:
         return not old.claim.negated and _denies(new, old, later=True)
@@ -137,12 +129,12 @@ def _called_off(old: _Side, new: _Side) -> bool:
     )
 
 
-def _shares_slot(old: _Side, new: _Side) -> bool:
+def _shares_slot(old: Side, new: Side) -> bool:
     slots = {old.claim.slot, new.claim.slot}
     return (len(slots) == 1 and "" not in slots) or slots == {"employer", "occupation"}
 
 
-def _in_one_slot(old: _Side, new: _Side) -> bool:
+def _in_one_slot(old: Side, new: Side) -> bool:
     a, b = set(old.claim.value), set(new.claim.value)
     slot = new.claim.slot
     if old.claim.negated != new.claim.negated:
@@ -160,20 +152,36 @@ def _in_one_slot(old: _Side, new: _Side) -> bool:
     if slot == "partner":
         states = [side.words & grammar.COUPLE_STATES for side in (old, new)]
         return bool(a and b and not a & b) or (all(states) and states[0] != states[1])
+    if old.has("field") and new.has("field") and slot != "name":
+        return a != b
     if a <= b or b <= a or (slot == "occupation" and old.claim.value[-1] == new.claim.value[-1]):
         return False
     if slot == "called" and new.claim.subject in grammar.SIBLINGS | grammar.PETS:
         return new.has("changed")
     if slot == "residence" and old.has("named") != new.has("named"):
-        return False
+        return new.has("named") and new.has("changed") and new.has("past")
     alike = old.has("named") == new.has("named") and (new.has("named") or slot == "employer")
-    return alike or new.has("changed") or (slot == "employer" and new.has("past"))
+    return (
+        alike
+        or new.has("changed")
+        or _is_recorded(old, new)
+        or (slot == "employer" and new.has("past"))
+    )
 
 
-def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
+def _is_recorded(*sides: Side) -> bool:
+    """A record states a value, where speech may only remark on it: "my plan is great"."""
+    return all(side.said.turn.role == "record" or side.has("named") for side in sides)
+
+
+def _denies(denial: Side, claim: Side, *, later: bool) -> bool:
     """Whether a negated claim is about the very thing that another affirms."""
     if not denial.words or denial.has("limited"):
         return False
+    if denial.has("used to") and denial.notes.verb and claim.is_a(_TASTES | _HAPPENINGS):
+        return False  # One who used to hike may still love it, and plan to.
+    if len(denial.words) == 1 and claim.words & (_agents(denial.words) - denial.words):
+        return len(claim.words) == 1
     if not denial.notes.about:
         # "I quit smoking": the verb is the whole of it, but running a club is not running.
         topics = denial.notes.topic, claim.notes.topic
@@ -186,23 +194,25 @@ def _denies(denial: _Side, claim: _Side, *, later: bool) -> bool:
     # "I haven't been to many countries" denies no habit or taste.
     if not denial.has("ended") and (partial or (denial.has("past") and not denial.is_a(_TASTES))):
         return False
+    if not denial.has("ended") and "attribute" in denial.notes.label - claim.notes.label:
+        return False
     verbs = denial.notes.verb, claim.notes.verb
     acts = verbs[0] == verbs[1] or (not all(verbs) and (verbs[0] | verbs[1]) <= grammar.CONSUMING)
-    exact = denial.things == claim.things and not _other_class(denial, claim)
+    exact = denial.things == claim.things and not other_class(denial, claim)
     within = denial.things <= claim.things and denial.notes.heads == claim.notes.heads
     return acts and (exact or (within and "habit" in claim.notes.label))
 
 
-def _ends(ending: _Side, claim: _Side) -> bool:
+def _ends(ending: Side, claim: Side) -> bool:
     verbs = ending.notes.verb, claim.notes.verb
     if all(verbs) and verbs[0] != verbs[1] and "attribute" in claim.notes.label:
         return False
-    if "habit" in claim.notes.label:
+    if "habit" in claim.notes.label or ending.things == claim.things:
         named = True
     else:
         named = bool(ending.notes.heads & (claim.notes.heads | claim.notes.verb))
     within = ending.things <= claim.words or (bool(claim.things) and claim.things <= ending.things)
-    return named and within and not _other_class(ending, claim)
+    return named and within and not other_class(ending, claim)
 
 
 def _agents(verbs: frozenset[str]) -> frozenset[str]:
@@ -210,18 +220,22 @@ def _agents(verbs: frozenset[str]) -> frozenset[str]:
     return verbs | {verb + end for verb in verbs for end in ("r", "er", verb[-1] + "er")}
 
 
-def _supersedes(old: _Side, new: _Side) -> bool:
+def _supersedes(old: Side, new: Side) -> bool:
     """Whether a later claim takes the place of an earlier one, though both affirm."""
     if new.has("adds") or not old.notes.about or not new.notes.about:
         return False
     if old.notes.heads and old.notes.heads <= new.notes.drops - new.notes.about:
         return new.has("changed") or old.has("chosen")
     differing = old.words ^ new.words
-    if differing == {"non"}:
+    if differing == {"non"} or (
+        len(differing) == 2 and f"un{min(differing, key=len)}" in differing
+    ):
         return True
     amounts = [{word for word in side.words if word[0].isdigit()} for side in (old, new)]
     if all(amounts) and amounts[0] != amounts[1]:
         steady = old.notes.times == new.notes.times or new.has("changed")
+        # With two numbers changed, or one that only counts off deeds, it is another thing.
+        steady &= len(amounts[0] ^ amounts[1]) <= _RIVAL_WORDS and not old.has("past")
         return steady and bool(old.words - amounts[0]) and differing <= amounts[0] | amounts[1]
     if old.words <= new.words or new.words <= old.words:
         moved = not differing and old.notes.times and new.notes.times - old.notes.times
@@ -230,13 +244,20 @@ def _supersedes(old: _Side, new: _Side) -> bool:
     return _is_new_choice(old, new)
 
 
-def _is_new_choice(old: _Side, new: _Side) -> bool:
+def _is_new_choice(old: Side, new: Side) -> bool:
     """Whether two claims pick different things of one kind, and the later is meant instead."""
     same_head = bool(old.notes.heads & new.notes.heads)
-    if not (same_head or old.notes.topic & new.notes.topic):
+    differing = old.words ^ new.words
+    related = same_head or bool(old.notes.topic & new.notes.topic)
+    # "I like my coffee black", then "these days I like my coffee milky".
+    twins = related and len(differing) == _RIVAL_WORDS and bool(old.things & new.things)
+    swung = (twins and old.notes.verb == new.notes.verb) or differing in grammar.OPPOSITES
+    if swung and new.has("now") and old.is_a(_TASTES) and new.is_a(_TASTES):
+        return True
+    if not related:
         return False
     if old.has("chosen") and new.has("chosen"):
-        rivals = same_head and len(old.words ^ new.words) <= _RIVAL_WORDS
+        rivals = same_head and len(differing) <= _RIVAL_WORDS
         return (new.has("changed") or rivals) and old.has("limited") == new.has("limited")
     acts = old.notes.verb == new.notes.verb or not (old.notes.verb and new.notes.verb)
     chosen = new.has("chosen") and new.has("changed") and old.is_a(_TASTES)
@@ -244,10 +265,11 @@ def _is_new_choice(old: _Side, new: _Side) -> bool:
     return acts and brief and (new.has("replaces") or chosen)
 
 
-def _breaks_diet(old: _Side, new: _Side) -> bool:
-    def breaks(diet: _Side, other: _Side) -> bool:
+def _breaks_diet(old: Side, new: Side) -> bool:
+    def breaks(diet: Side, other: Side) -> bool:
         barred = frozenset().union(*(grammar.DIETS.get(word, ()) for word in diet.notes.heads))
         eats = bool(other.notes.verb & grammar.CONSUMING) or "diet" in other.notes.label
+        eats |= other.has("resumed") and not other.notes.verb
         return "diet" in diet.notes.label and eats and bool(barred & other.notes.heads)
 
     return breaks(old, new) or breaks(new, old)

@@ -10,13 +10,16 @@ from dataclasses import dataclass, replace
 
 from earmark.learn.local import grammar
 from earmark.learn.local.clauses import Clause
+from earmark.learn.local.fields import slot_named
 from earmark.learn.local.judging import Verdict
+from earmark.learn.local.mentions import phrases
 from earmark.learn.local.predicates import content, mentions_any, objects, phrase_after
 from earmark.learn.local.subjects import Subject
 from earmark.learn.local.tokens import NOUNS, SPECIFIERS, Tag, Token, spoken
 
 # Shares of the statement head's probability, set on model-written probes.
-_PLAUSIBLE, _SURE = 0.2, 0.45
+_PLAUSIBLE, _SURE, _CERTAIN = 0.2, 0.45, 0.75
+_LONGEST_MAKE = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,38 @@ class Fill:
 
 def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) -> Fill | None:
     """Fill a known slot from `said`, the affirmed words. An ending needs no value."""
+    found = _by_grammar(verdict, clause, said, negated=negated)
+    verb = clause.main_verb
+    if verdict.slot not in ("job", "residence") or verb is None:
+        return found
+    slot = grammar.SLOTS[verdict.slot]
+    own = verb.stem in slot.own_verbs
+    if found is None:
+        called = own and mentions_any(said, grammar.NAMING)
+        return (
+            _only_name(verdict.slot, clause) if called or verdict.slot_share >= _CERTAIN else None
+        )
+    # "I joined a choir" has the form of a new job, so a common noun needs more behind it.
+    told = own or (verb.stem in slot.verbs and mentions_any(clause.tokens, slot.nouns))
+    proper = found.slot == "occupation" or any(token.tag is Tag.NAME for token in clause.tokens)
+    needed = 0.0 if told or proper or negated else _SURE if found.named else _CERTAIN
+    return found if verdict.slot_share >= needed else None
+
+
+def _only_name(label: str, clause: Clause) -> Fill | None:
+    """With no doubt about the slot, the one name fills it wherever it stands: "Leeds is home"."""
+    names = [phrase for phrase in phrases(clause.tokens) if phrase.proper]
+    if len(names) != 1 or (label == "residence" and _is_passing(clause)):
+        return None
+    start, end, _ = names[0]
+    if spoken(clause.tokens[:start][-1:]) == "with":
+        return None
+    return _phrase("employer" if label == "job" else label, clause.tokens[start:end])
+
+
+def _by_grammar(
+    verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool
+) -> Fill | None:
     label, verb = verdict.slot or "", clause.main_verb
     slot = grammar.SLOTS[label]
     worded = mentions_any((t for t in clause.tokens if t.tag is Tag.NOUN), slot.nouns)
@@ -50,7 +85,7 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
     elif label == "commute":
         destination = mentions_any(clause.tokens, slot.nouns)
         found = Fill(label, _value(tokens) if destination else (), named=True)
-    elif label == "residence" and verb.stem in ("be", "stay") and _is_passing(clause):
+    elif label == "residence" and _is_passing(clause):
         return None
     elif slot.links:
         # "A flat in Zurich" is in Zurich.
@@ -60,14 +95,15 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
         found = _phrase(label, phrase_after(tokens[next(named, 1) - 1 :], slot.links))
     else:
         value = next(filter(None, map(_value, objects(said))), ())
-        found = Fill(label, value, any(token.tag is Tag.NAME for token in said))
+        proper = any(token.tag is Tag.NAME for token in said)
+        found = Fill(label, value, proper or verdict.slot_share >= _CERTAIN)
         # Only a make tells one car or phone from another, unless the clause says what it is.
         typed = verb.stem == "drive" or mentions_any(clause.subject, slot.nouns)
         if not (
-            found.named
+            proper
             or typed
             or (worded and negated)
-            or (verdict.slot_share >= _SURE and len(said) < 4)
+            or (verdict.slot_share >= _SURE and len(content(said)) <= _LONGEST_MAKE)
         ):
             return None
     return (
@@ -83,14 +119,17 @@ def _share_needed(slot: grammar.Slot, verb: Token, *, worded: bool) -> float:
         return 0.0
     if verb.stem not in slot.verbs:
         return _SURE if worded else math.inf
-    vague = verb.stem in grammar.LIGHT_VERBS and not worded
+    vague = verb.stem in grammar.LIGHT_VERBS - grammar.REPLACING and not worded
     return _SURE if vague else _PLAUSIBLE
 
 
 def _is_passing(clause: Clause) -> bool:
     """Whether the speaker is somewhere only for a time: "I'm in Paris this week"."""
     timed = any(token.tag is Tag.TIME or token.word == "for" for token in clause.rest)
-    return clause.by_speaker and timed and not grammar.CHANGING_PHRASES.search(spoken(clause.rest))
+    stays = clause.main_verb is not None and clause.main_verb.stem in ("be", "stay")
+    line = spoken(clause.rest)
+    settled = grammar.SETTLED_PHRASES.search(line)
+    return clause.by_speaker and stays and timed and not settled
 
 
 def _job(clause: Clause, tokens: list[Token]) -> Fill:
@@ -138,10 +177,15 @@ def _value(tokens: Iterable[Token]) -> tuple[str, ...]:
 
 
 def own_slot(clause: Clause, subject: Subject, said: list[Token]) -> Fill | None:
-    """The slot that a clause names for itself: "my X is Y", or "Y is my X"."""
+    """The slot that a clause names for itself: "my X is Y", "Y is my X", "I'm on the Y plan"."""
     verb = clause.main_verb
     if verb is None or not (verb.tag is Tag.BE or verb.stem in grammar.CHANGING):
         return None
+    scheme = [token for token in said if token.stem in grammar.SCHEMES]
+    link = next((token.word for token in said if token.tag is not Tag.ADVERB), "")
+    if scheme and link in ("on", "to") and not (subject.part or subject.loose):
+        which = content(said[: said.index(scheme[0])])
+        return Fill(scheme[0].stem, tuple(which), named=True) if which else None
     if is_inverted(clause):
         chosen = mentions_any(clause.rest, grammar.CHOOSING)
         part = ("favourite",) * chosen + tuple(content(clause.rest))
@@ -153,7 +197,7 @@ def own_slot(clause: Clause, subject: Subject, said: list[Token]) -> Fill | None
     if not value or among or part in ((), ("name",), ("favourite",)):
         return None
     named = "favourite" in part or any(token.tag in (Tag.NAME, Tag.NUMBER) for token in said)
-    return Fill(" ".join(part), tuple(value), named)
+    return Fill(slot_named(part), tuple(value), named)
 
 
 def is_inverted(clause: Clause) -> bool:

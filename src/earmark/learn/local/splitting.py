@@ -18,6 +18,7 @@ from earmark.learn.local.tokens import (
 _JOINTS = frozenset({Tag.PAUSE, Tag.AND, Tag.SUBORDINATOR, Tag.INTERJECTION})
 _SKIPPED = frozenset({Tag.ADVERB, Tag.NOT})
 _CONDITIONS = frozenset({"if", "unless", "when", "whenever", "whether", "while", "until"})
+_TAKE_CLAUSES = grammar.REPORTING | grammar.LIKING | grammar.DISLIKING | {"be"}
 # No real clause is longer. The cap bounds the work on text that is not prose.
 _LONGEST = 80
 _LONGEST_SUBJECT = 6
@@ -106,12 +107,18 @@ def _cuts(tokens: list[Token], punctuated: bool) -> Iterator[tuple[int, bool]]:
             index - start > _LONGEST
             or shares
             or (clause and _asks(clause, link, ahead, has_verb))
+            or (clause and not has_verb and _turns(link) and token.tag is Tag.SUBJECT)
             or (has_verb and _has_subject(ahead) and _stands_alone(clause, link, ahead, punctuated))
         ):
             start = joint if joint > start and index - joint < _LONGEST_SUBJECT else index
             has_verb = False
             yield start, shares
         has_verb |= token.tag in FINITE and (index == 0 or tokens[index - 1].tag is not Tag.TO)
+
+
+def _turns(link: list[Token]) -> bool:
+    """Whether a link ends even a clause with no verb: "the blue one, but I am in a hurry"."""
+    return any(token.word in ("but", "because") for token in link)
 
 
 def _joint_before(tokens: list[Token], start: int, index: int) -> int:
@@ -159,6 +166,10 @@ def _stands_alone(
     last, first = clause[-1], ahead[0]
     if punctuated or first.word not in ("i", "we", "he", "she", "they", "my", "it"):
         return False
+    # "Getting to me | he" and "wound me up | she" end on words that most often cannot end a clause.
+    governed = last.tag is Tag.PRONOUN and spoken(clause[-2:-1]) in ("to", "on", "with", "at")
+    if (governed or last.word in ("up", "off", "down", "out")) and first.word != "my":
+        return first.word != "it" and spoken(clause[-2:]) not in ("found out", "turns out")
     if last.tag in FINITE | SPECIFIERS | {Tag.WH, Tag.PREPOSITION, Tag.PRONOUN, Tag.GERUND}:
         return False
     # "The book I read" and "things I like" hold a clause inside a noun phrase.
@@ -198,7 +209,8 @@ def _asks(clause: list[Token], link: list[Token], ahead: list[Token], has_verb: 
     if first.word == "please":
         return has_verb
     if first.tag is Tag.WH:
-        return is_question(ahead) and first.word not in ("which", "who")
+        reported = not link and clause[-1].stem in _TAKE_CLAUSES and not is_question(clause)
+        return is_question(ahead) and first.word not in ("which", "who") and not reported
     if first.tag in AUXILIARIES:
         free = bool(link) or clause[-1].tag not in (Tag.SUBJECT, Tag.WH, Tag.TO, Tag.MODAL, Tag.NOT)
         waiting = clause[0].tag is Tag.WH and not has_verb
@@ -220,7 +232,11 @@ def is_question(tokens: Sequence[Token]) -> bool:
         return following is None or following.tag is not Tag.SUBJECT
     subject = tokens[2] if tokens[1].tag is Tag.NOT and len(tokens) > 2 else tokens[1]
     if tokens[0].tag in (Tag.BE, Tag.MODAL) or tokens[0].word in ("does", "has"):
-        opens = subject.tag in NOUN_PHRASE or subject.word == "there"
+        # "Was a bit down" and "was ill" have only dropped their "I".
+        described = tokens[0].word == "was" and (
+            subject.tag is Tag.ADJECTIVE or subject.word == "a"
+        )
+        opens = (subject.tag in NOUN_PHRASE or subject.word == "there") and not described
         return subject.tag is Tag.SUBJECT or (opens and tokens[0].word not in ("been", "be", "am"))
     return tokens[0].tag in AUXILIARIES and subject.tag is Tag.SUBJECT
 

@@ -35,19 +35,27 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
     said, dropped = split_off_dropped(clause)
     said = [token for token in said if not timing.is_in(period, token, clause)]
     found = None
-    if verdict.slot and _holds_now(clause, verdict.slot, leaning, later):
+    if (
+        verdict.slot
+        and _can_hold(clause, subject, verdict.slot)
+        and _holds_now(clause, verdict.slot, leaning, later)
+    ):
         found = fill(verdict, clause, said, negated=negated)
         label = verdict.slot if found else label
+    if not found and label == "attribute" and timing.is_deed(clause, ended=leaning.ended):
+        label = "event"
     if not found and label not in ("event", "plan"):
         found = own_slot(clause, subject, said)
         label = "like" if found and found.slot.startswith("favourite ") else label
-    if subject.loose or is_inverted(clause) or (subject.part and not found):
+    if subject.loose and label == "dislike" and not is_inverted(clause):
+        said = clause.subject  # In "eggs make me gag", the rest only says how much.
+    elif subject.loose or is_inverted(clause) or (subject.part and not found):
         said = [*clause.subject, *said]
     verb = content([clause.main_verb] if clause.main_verb and not subject.loose else [])
     about = content(said)
-    if not (
-        about or found or (subject.owner and period) or _stands_bare(clause, label, bool(verb))
-    ):
+    described = any(token.tag is Tag.ADJECTIVE for token in said)
+    dated = period and (subject.owner or verb or (described and clause.tense is Tense.PAST))
+    if not (about or found or dated or _stands_bare(clause, label, bool(verb))):
         return None
 
     notes = Notes(
@@ -60,14 +68,18 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
         drops=frozenset(content(dropped)),
         times=_times(clause),
         role=frozenset(found.role if found else ()),
+        kin=frozenset(filter(None, [subject.role])),
+        details=frozenset(content(t for t in clause.tokens if t.tag in (Tag.NAME, Tag.NUMBER))),
     )
+    # A diet is also about what it rules out, so that "I eat fish again" finds it.
+    barred = sorted({food for word in about for food in grammar.DIETS.get(word, ())} - {*about})
     is_trait = label in TRAIT_LABELS and not subject.owner
     claim = Claim(
         kind="trait" if is_trait else "fact",
         text=clause.text,
         subject=subject.owner,
         slot=found.slot if found else "",
-        value=found.value if found else (*verb, *about),
+        value=found.value if found else (*verb, *about, *barred),
         negated=negated,
         marks=notes.marks(),
         constraint=is_trait
@@ -90,6 +102,12 @@ def _as_worded(label: str, clause: Clause, leaning: Stance) -> str:
     plain = clause.by_speaker and not (leaning.stated or obliged or _insists(clause))
     does = verb is not None and verb.stem in grammar.CONSUMING
     return "habit" if label in ("restriction", "dislike") and plain and does else label
+
+
+def _can_hold(clause: Clause, subject: Subject, slot: str) -> bool:
+    """ "My flat is in York" says where I live, and "my office is in York" does not."""
+    own = subject.loose or not subject.part
+    return own or mentions_any(clause.subject, grammar.SLOTS[slot].nouns)
 
 
 def _holds_now(clause: Clause, slot: str, leaning: Stance, later: bool) -> bool:
@@ -136,6 +154,9 @@ def _flags(clause: Clause, leaning: Stance, found: Fill | None) -> frozenset[str
         "limited": words & grammar.LIMITING,
         "chosen": stems & grammar.CHOOSING
         or (stems & grammar.LIKING and words & {"better", "best"}),
+        "now": grammar.NOW_PHRASES.search(spoken(clause.tokens)),
+        "resumed": grammar.RESUMING_PHRASES.search(spoken(clause.tokens)),
+        "used to": "used to" in spoken(clause.verbs),
         "named": found and found.named,
         "past": clause.tense is Tense.PAST or timing.is_perfect(clause),
     }

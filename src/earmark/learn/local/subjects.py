@@ -20,6 +20,8 @@ class Subject:
     """The key of another person or a pet. Empty for the speaker."""
     part: tuple[str, ...] = ()
     """What of theirs is the subject: "rent" in "my rent is 900"."""
+    role: str = ""
+    """What a named owner is to the speaker: "sister" in "my sister Anya"."""
     loose: bool = False
     """Whether the subject is a thing that is no one's, as in "crowds scare me"."""
 
@@ -46,7 +48,7 @@ def _noun_subject(clause: Clause, *, record: bool) -> Subject:
     tokens = clause.subject
     first = next(iter(phrases(tokens)), None)
     if record and (not (first and first.proper) or mentions_any(tokens, grammar.RECORD_SUBJECTS)):
-        return Subject(part=tuple(t for t in _part(tokens) if t not in grammar.RECORD_SUBJECTS))
+        return Subject(part=_part([t for t in tokens if t.stem not in grammar.RECORD_SUBJECTS]))
     simple = all(token.tag in _SIMPLE or token.word == "of" for token in tokens)
     if first and mentions_any(tokens[first.start : first.end], grammar.BEINGS):
         simple = tokens[0].word in (
@@ -54,18 +56,33 @@ def _noun_subject(clause: Clause, *, record: bool) -> Subject:
             "our",
         )  # "My sister and her husband", "my friend from work"
     mine = simple and any(token.word in ("my", "our", "home") for token in tokens)
+    beings = [token for token in tokens if token.stem in grammar.BEINGS]
+    if mine and beings and not first:
+        return Subject(beings[0].stem)  # "My mate" is too vague to be an entity.
     if first and simple:
         being = mine and tokens[first.end - 1].stem in grammar.BEINGS
         if being or (first.proper and not _is_valued(clause)):
-            owned = (n for n, token in enumerate(tokens) if token.tag is Tag.GENITIVE)
-            key = key_of(tokens, first)
-            return Subject(key, _part(tokens[next(owned, len(tokens)) :]))
+            return _someone(tokens)
     return Subject(part=_part(tokens), loose=not mine)
+
+
+def _someone(tokens: list[Token]) -> Subject:
+    """A person or a pet, known by name when the words give one."""
+    end = next((n for n, token in enumerate(tokens) if token.tag is Tag.GENITIVE), len(tokens))
+    first, *others = phrases(tokens[:end]) or phrases(tokens)
+    key, part = key_of(tokens, first) or tokens[first.start].word, _part(tokens[end:])
+    if others and spoken(tokens[first.end : others[0].start]) in ("", ",", ", my", "my"):
+        role, name = sorted((first, others[0]), key=lambda phrase: phrase.proper)
+        if name.proper and not role.proper:
+            return Subject(key_of(tokens, name), part, key_of(tokens, role))
+    other = any(token.word in ("other", "another") for token in tokens[:end])
+    return Subject(f"other {key}" if other else key, part)
 
 
 def _is_valued(clause: Clause) -> bool:
     """Whether a name stands as a value of the speaker's: "Dune is my favourite book"."""
-    return spoken(clause.rest[:1]) == "my" and not mentions_any(clause.rest, grammar.BEINGS)
+    mine = spoken(clause.rest[:1]) in ("my", "our") or spoken(clause.rest[:2]) == "home now"
+    return mine and not mentions_any(clause.rest, grammar.BEINGS)
 
 
 def _part(tokens: list[Token]) -> tuple[str, ...]:

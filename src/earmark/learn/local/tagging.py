@@ -20,6 +20,7 @@ _OBJECTS = frozenset({Tag.DETERMINER, Tag.POSSESSIVE, Tag.PRONOUN})
 _BOUNDARIES = frozenset({Tag.STOP, Tag.PAUSE, Tag.SUBORDINATOR, Tag.SUBJECT, Tag.WH})
 _OPEN = frozenset({Tag.NOUN, Tag.ADJECTIVE, Tag.VERB, Tag.PAST, Tag.GERUND})
 _GRADED = frozenset({Tag.ADJECTIVE, Tag.ADVERB, Tag.PAST, Tag.GERUND, Tag.NOT})
+_TAKE_NOUNS = grammar.LIKING | grammar.DISLIKING | grammar.CONSUMING
 # The share of a text's words that the lexicon must know. Names are not in it, so English's own
 # function words can make up for some.
 _ENGLISH_SHARE, _TELLING_BONUS = 0.7, 0.4
@@ -64,8 +65,14 @@ def _is_english(tokens: list[Token]) -> bool:
     if len(said) <= _SHORT_TEXT and all(token.tag is not Tag.FOREIGN for token in said):
         return True
     known = sum(is_known(token.word) for token in said) / len(said)
-    telling = sum(token.word in grammar.ENGLISH_ONLY for token in said) / len(said)
+    telling = sum(map(_is_telling, said)) / len(said)
     return known + min(telling * 2, _TELLING_BONUS) >= _ENGLISH_SHARE
+
+
+def _is_telling(token: Token) -> bool:
+    """Whether only English has a word: a function word, or a verb with an English ending."""
+    inflected = token.word.endswith(("ed", "ing")) and is_known(token.word)
+    return inflected or token.word in grammar.ENGLISH_ONLY
 
 
 def _is_name(token: Token, before: Token, after: Token) -> bool:
@@ -73,6 +80,12 @@ def _is_name(token: Token, before: Token, after: Token) -> bool:
         return after.word != "i"
     if token.word == "new" and after.tag is Tag.NAME and before.tag not in SPECIFIERS:
         return True
+    if token.word == "will":
+        return after.word in ("is", "was", "has", "and") or before.tag is Tag.PREPOSITION
+    if token.word in grammar.GIVEN_NAMES and not token.capital:
+        verb = after.tag in FINITE or (after.word.endswith("s") and can_be_verb(after.word))
+        acts = verb and before.tag not in SPECIFIERS | {Tag.ADJECTIVE, Tag.NOUN}
+        return acts or before.word in ("with", "at", "am", "me") or before.stem in grammar.BEINGS
     if token.capital and token.tag in _OPEN:
         if before.tag is not Tag.STOP:
             return token.tag is not Tag.ADJECTIVE or after.tag is not Tag.NOUN
@@ -92,6 +105,8 @@ def _is_rare_noun(token: Token, before: Token, *, cased: bool) -> bool:
 def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_verb: bool) -> Tag:
     """`anchor` is the last token before that is not an adverb."""
     in_phrase = before.tag in SPECIFIERS or before.tag is Tag.ADJECTIVE
+    if anchor.tag is Tag.HAVE and after.word in ("up", "off") and can_be_verb(token.word):
+        return Tag.PAST  # "Split" and "cut" are their own participles.
     if token.tag is Tag.GERUND:
         return _gerund(before, anchor, after)
     if token.tag is Tag.PAST:
@@ -102,7 +117,8 @@ def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_ve
     if token.tag is Tag.VERB:
         if before.word in ("that", "this", "all", "both"):
             return Tag.VERB
-        governed = before.tag is Tag.PREPOSITION and after.tag not in _OBJECTS
+        takes_noun = before.tag is Tag.VERB and before.stem in _TAKE_NOUNS
+        governed = (takes_noun or before.tag is Tag.PREPOSITION) and after.tag not in _OBJECTS
         compound = has_verb and before.tag in NOUNS and after.tag in (Tag.STOP, Tag.PAUSE)
         return Tag.NOUN if in_phrase or governed or compound else Tag.VERB
     possible = can_be_verb(token.word) or (before.word == "i" and token.tag is Tag.NOUN)
@@ -113,6 +129,8 @@ def _open_class(token: Token, before: Token, anchor: Token, after: Token, has_ve
 
 def _gerund(before: Token, anchor: Token, after: Token) -> Tag:
     phased = anchor.stem in ("start", "begin", "keep") and after.word in ("at", "for")
+    if anchor.stem in _TAKE_NOUNS and after.word in ("these", "every"):
+        return Tag.NOUN  # "I love running these days"
     if after.tag in _OBJECTS or anchor.tag is Tag.BE or phased:
         return Tag.GERUND
     if before.tag in SPECIFIERS or before.tag is Tag.ADJECTIVE:

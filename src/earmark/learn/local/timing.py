@@ -13,12 +13,14 @@ from earmark.learn.local.tokens import VERBS, Tag, Token, spoken
 def period_of(clause: Clause, label: str, today: date) -> Period | None:
     """The days that a clause names. A taste or a routine has none, whatever days it mentions."""
     words = {token.word for token in clause.tokens}
-    routine = clause.tense is Tense.PRESENT and words & grammar.FREQUENCY
+    habitual = words & grammar.FREQUENCY or (label == "habit" and not is_perfect(clause))
+    routine = clause.tense is Tense.PRESENT and habitual and not words & {"until", "since", "quit"}
     if routine or (label in TRAIT_LABELS and label != "diet"):
         return None
     ongoing = clause.tense is Tense.PRESENT and not is_perfect(clause) and label != "event"
     ahead = clause.tense is Tense.FUTURE or ongoing or "until" in words
-    ahead = ahead and clause.tense is not Tense.PAST and "since" not in words
+    begun = "since" in words or "now as of" in spoken(clause.tokens)
+    ahead = ahead and clause.tense is not Tense.PAST and not begun
     return find_period(clause.text, today, tense="future" if ahead else "past")
 
 
@@ -59,6 +61,12 @@ def in_time(clause: Clause, label: str, *, ended: bool, starts_later: bool) -> s
     moving = verb.tag is Tag.GERUND and verb.stem in grammar.MOTION_VERBS and label == "residence"
     dated = starts_later and label not in ("attribute", "habit")
     return "plan" if clause.tense is Tense.FUTURE or intended or moving or dated else label
+
+
+def is_deed(clause: Clause, *, ended: bool) -> bool:
+    """Whether a clause tells of something done once, which nothing later can make untrue."""
+    begun = mentions_any(clause.verbs, grammar.BECOMING | grammar.CHANGING)
+    return clause.tense is Tense.PAST and not (ended or begun)
 
 
 def _lasts(verb: str, label: str) -> bool:

@@ -1,0 +1,126 @@
+from datetime import timedelta
+
+import pytest
+
+from earmark import Memory, Turn
+from earmark.records import Relation
+from tests.learn.local.speech import MONDAY, claims, extractor, said
+
+
+def between(first, second, roles=("user", "user")):
+    known = said(first, role=roles[0])
+    found = [extractor().relate(new, known) for new in said(second, day=30, role=roles[1])]
+    assert known
+    assert found
+    return {relation for relations in found for relation in relations} - {None}
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("My friend Tom lives in Leeds.", "My friend Sara lives in Leeds."),
+        ("My sister Anya lives in Leeds.", "My sister Maya lives in York."),
+        ("my colleague ines works at veolia", "my colleague works at bosch"),
+        ("My cousin Omar lives in Hull.", "My neighbour Omar lives in Ely."),
+        ("My brother lives in Hull.", "My other brother lives in Ely."),
+        ("i live in oslo", "my best mate has moved to bergen"),
+        ("I live in Oslo.", "My office moved to Bergen."),
+    ],
+)
+def test_claims_about_different_people_never_relate(pair):
+    assert not between(*pair)
+
+
+@pytest.mark.parametrize("later", ["my sister moved to york", "anya moved to york"])
+def test_a_name_and_its_role_are_one_person(later):
+    assert between("my sister anya lives in leeds", later) == {Relation.CONFLICTS}
+
+
+def test_a_role_with_two_holders_means_neither():
+    known = said("My sister Anya lives in Leeds.") + said("My sister Maya lives in Hull.")
+    (new,) = said("My sister moved to York.", day=9)
+    assert extractor().relate(new, known) == [None, None]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (
+            "I bought a book number 3 about gardens from shop 7.",
+            "I bought a book number 4 about gardens from shop 7.",
+        ),
+        ("I paid invoice 12.", "I paid invoice 13."),
+        ("I've read 3 books about whales.", "I've read 4 books about sharks."),
+        ("I play chess because Omar taught me.", "I play tennis because Ines taught me."),
+        ("I joined a choir.", "I joined a hiking club."),
+    ],
+)
+def test_deeds_neither_replace_each_other_nor_merge(pair):
+    assert not between(*pair)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name: Dana Smith, City: Leeds, Plan: Gold",
+        "full_name = Dana Smith; town = Leeds; plan = Gold",
+        "Customer: Dana Smith\nCity: Leeds\nCurrent plan: Gold",
+        '{"name": "Dana Smith", "city": "Leeds", "plan": "Gold"}',
+    ],
+)
+def test_a_records_fields_fill_slots(text):
+    assert [claim.slot for claim in claims(text, role="record")] == ["name", "residence", "plan"]
+
+
+def test_a_time_or_a_link_in_a_record_is_no_field():
+    found = claims("The engineer visits at 10:30, see https://example.com", role="record")
+    assert all(":" not in claim.text.replace("10:30", "").replace("s://", "") for claim in found)
+
+
+def test_a_recorded_allergy_is_a_constraint_and_none_is_not():
+    assert [c.constraint for c in claims("Allergies: latex", role="record")] == [True]
+    assert [c.constraint for c in claims("Allergies: none", role="record")] == [False]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "replaces"),
+    [
+        ("Plan: Gold", "Plan: Silver", True),
+        ("Plan: Gold", "Plan: Gold Plus", True),
+        ("The customer's plan is Fibre 500.", "The customer's plan is now Fibre 900.", True),
+        ("Plan: Gold", "The customer is now on the Silver plan.", True),
+        ("Allergy: nuts", "Allergy: latex", False),
+        ("Order: 12, Status: shipped", "Order: 13, Status: pending", False),
+    ],
+)
+def test_a_field_with_one_value_is_replaced(first, second, replaces):
+    found = between(first, second, ("record", "record"))
+    assert found == ({Relation.CONFLICTS} if replaces else set())
+
+
+@pytest.mark.parametrize(("speakers", "status"), [(["Dad"], "past"), (["Mum", "Dad"], "current")])
+def test_an_unsigned_record_is_closed_by_a_speaker_only_outside_a_household(
+    tmp_path, speakers, status
+):
+    turns = [
+        Turn(role="record", text="City: Leeds"),
+        *(Turn(speaker=speaker, text="I like golf.") for speaker in speakers),
+        Turn(speaker="Dad", text="I moved to York."),
+    ]
+    with Memory(tmp_path) as memory:
+        for day, turn in enumerate(turns):
+            dated = turn.model_copy(update={"at": MONDAY + timedelta(days=day)})
+            memory.remember("home", [dated], session_id=str(day))
+            memory.end_session("home", str(day))
+        facts = {item.text: item.status for item in memory.items("home") if item.kind == "fact"}
+    assert facts["City: Leeds"] == status
+
+
+@pytest.mark.parametrize("opening", ["Yes please, but", "yes please", "The blue one, but"])
+def test_a_reply_before_a_statement_is_no_part_of_it(opening):
+    (claim,) = claims(f"{opening} I'm allergic to shellfish")
+    assert claim.text == "I'm allergic to shellfish"
+
+
+def test_mixed_remarks_on_a_pastime_are_no_change_of_heart():
+    assert not between("Basketball makes me feel so happy.", "I felt sad after basketball.")
