@@ -36,7 +36,7 @@ from earmark.training.linear import Pool, fit_logistic, fit_ranking
 
 FOLDS = 4
 # What a question counts for. A small set is raised, so that the largest cannot decide alone.
-_QUESTION_WEIGHTS = {"realtalk": 1.5, "longmemeval": 2.0, "prefeval": 0.3}
+_QUESTION_WEIGHTS = {"realtalk": 1.5, "longmemeval": 2.0}
 # Few questions in the data ask what the assistant said, and in most of those only the assistant
 # mentions the topic. So the fit cannot learn that "you said" outweighs the user's own words.
 _PRIORS = {"by_assistant_if_asked": 3.5}
@@ -79,8 +79,7 @@ def cases(engine: Engine, dataset: str, histories: Iterator[History]) -> Iterato
             searched = engine.draft(DEFAULT_TENANT, request).searched
             if searched is not None and len(searched.pool.rows):
                 yield Case(dataset, history.id, question, searched)
-        # PrefEval's histories all cover the same topics, so none is foreign to another.
-        foreign = () if dataset == "prefeval" else history.questions
+        foreign = history.questions
 
 
 def example(case: Case, settings: Settings, dice: random.Random) -> tuple[list[str], Example]:
@@ -119,12 +118,10 @@ def fit(names: list[str], examples: Sequence[Example]) -> Weights:
         for e in examples
         if (pool := e.pool) and (read := e.read)
     ]
-    # A preference is only implied by PrefEval's questions, so they ask for no memory.
-    asked = [e for e in examples if e.dataset != "prefeval"]
     return Weights(
         ranking=ranking,
         reranking=fit_ranking(["first_pass", "cross_encoder"], pairs, {}),
-        confidence=fit_logistic([e.signals for e in asked], [e.answerable for e in asked]),
+        confidence=fit_logistic([e.signals for e in examples], [e.answerable for e in examples]),
     )
 
 
