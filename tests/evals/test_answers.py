@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from earmark.errors import Invalid, Unavailable
+from earmark.errors import EarmarkError, Invalid, Unavailable
 from tests.evals import samples
 from tests.evals.scripted import scripted
 
@@ -112,6 +112,17 @@ def test_a_run_that_the_llm_cut_short_resumes(llm, evaluate, locomo, tmp_path):
     assert len(second.requests) == 2 * (8 - 3)
     assert len(json.loads(out.read_text())["runs"][0]["rows"]) == 8
     assert not journal.exists()
+
+
+def test_a_run_that_scored_nothing_may_be_tried_with_other_options(llm, evaluate, locomo, tmp_path):
+    out = tmp_path / "out.json"
+    llm(lambda request: 400)
+    with pytest.raises(EarmarkError):
+        evaluate("locomo", locomo, *ANSWER, "--out", out)
+    assert (tmp_path / "out.json.partial").exists()
+
+    evaluate("locomo", locomo, "--limit", 1, "--out", out)
+    assert len(json.loads(out.read_text())["runs"][0]["rows"]) == 1
 
 
 @pytest.mark.extras

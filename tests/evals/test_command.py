@@ -168,3 +168,10 @@ def test_a_bad_name_or_path_is_refused_with_its_cause(evaluate, locomo):
         evaluate("locomo")
     with pytest.raises(Invalid, match="already uses that file"):
         evaluate("locomo", locomo, "--out", locomo)
+
+
+def test_the_table_says_how_many_questions_were_reranked(evaluate, locomo):
+    shown = evaluate("locomo", locomo, "--limit", 1, "--deadline-ms", 1, "--ablate", "reranker")
+    assert "Reranked: 0 of 1." in shown.stdout  # No ranking fits in a millisecond.
+    assert "-reranker, 1 ms" not in shown.stdout
+    assert "100.0-100.0" not in shown.stdout  # One question has no interval.

@@ -175,3 +175,25 @@ def test_es_memeval(tmp_path):
     assert texts(history, history.questions[0].gold) == ["My brother stopped calling."]
     assert [turn.role for _, turn in history.turns()] == ["user", "assistant"]
     assert [question.answerable for question in history.questions] == [True, False]
+
+
+def test_a_bad_csv_row_is_named_by_its_line(tmp_path):
+    table = samples.personamem(tmp_path) / "questions_32k.csv"
+    table.write_bytes(table.read_bytes().replace(b"c1,4", b"c1,four"))
+    with pytest.raises(Invalid, match=r"line 3.*end_index_in_shared_context"):
+        list(read("personamem", table))
+
+
+def test_a_date_that_reads_two_ways_is_refused(tmp_path):
+    samples.es_memeval(tmp_path)
+    (file,) = files(tmp_path)
+    original = file.read_text()
+
+    def dated(written):
+        file.write_text(original.replace("2024-08-15", written))
+        (history,) = read("es-memeval", file)
+        return history.sessions[0].turns[0].at
+
+    assert dated("2024-08-05") == dated("5 August 2024") == datetime(2024, 8, 5, tzinfo=UTC)
+    with pytest.raises(Invalid, match="day first or month first"):
+        dated("05/08/2024")

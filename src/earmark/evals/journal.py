@@ -26,7 +26,11 @@ class Journal:
         header = json.dumps(conditions, sort_keys=True).encode()
         saved = path.read_bytes() if path.exists() else b""
         *lines, torn = saved.split(b"\n")  # A killed run can leave half a line.
-        if lines and lines[0] != header:
+        if len(lines) < 2:
+            # With no row to lose, a run that failed on a bad setting may be tried with another.
+            path.write_bytes(header + b"\n")
+            return
+        if lines[0] != header:
             raise Invalid(
                 f"{path} is an unfinished run with other options or settings; "
                 "repeat its command, or delete it"
@@ -37,8 +41,6 @@ class Journal:
             raise Invalid(f"{path} is damaged; delete it to start again") from None
         with path.open("ab") as file:
             file.truncate(len(saved) - len(torn))
-            if not lines:
-                file.write(header + b"\n")
 
     def add(self, key: str, row: Row) -> None:
         self.rows[key] = row

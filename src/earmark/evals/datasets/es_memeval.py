@@ -12,6 +12,14 @@ from earmark.evals.datasets.files import Record, find, records
 from earmark.evals.history import History, Line, Question, Transcript
 
 
+def _time(written: object) -> datetime:
+    text = str(written).strip()
+    at = parse(text)
+    if not text.startswith(str(at.year)) and parse(text, dayfirst=True) != at:
+        raise ValueError(f"{text!r} could be day first or month first; write it as YYYY-MM-DD")
+    return at.replace(tzinfo=UTC)
+
+
 class _Message(Record):
     idx: str
     role: Literal["seeker", "supporter"]
@@ -20,7 +28,7 @@ class _Message(Record):
 
 class _Session(Record):
     id: str
-    timestamp: Annotated[datetime, BeforeValidator(lambda at: parse(str(at)).replace(tzinfo=UTC))]
+    timestamp: Annotated[datetime, BeforeValidator(_time)]
     dialogue: list[_Message]
 
     def lines(self) -> Iterator[Line]:

@@ -83,7 +83,7 @@ def records(path: Path, shape: type[_T]) -> Iterator[_T]:
     count = 0
     with opened(path) as file:
         for count, entry in enumerate(ijson.items(file, "item", use_float=True), 1):
-            yield _entry(adapter, entry, f"{path}, entry {count}")
+            yield validated(adapter, entry, f"{path}, entry {count}")
     if not count:
         raise Invalid(f"{path} is not in this set's format: expected a JSON list with entries")
 
@@ -94,7 +94,8 @@ def document(path: Path, shape: type[_T]) -> _T:
         return TypeAdapter(shape).validate_json(file.read())
 
 
-def _entry(adapter: TypeAdapter[_T], entry: Any, where: str) -> _T:
+def validated(adapter: TypeAdapter[_T], entry: Any, where: str) -> _T:
+    """One entry of a file, or an error that says where it is."""
     try:
         return adapter.validate_python(entry)
     except ValidationError as error:

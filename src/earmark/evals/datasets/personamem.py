@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from earmark.errors import Invalid
-from earmark.evals.datasets.files import Record, find, opened, stem
+from earmark.evals.datasets.files import Record, find, opened, stem, validated
 from earmark.evals.history import History, Line, Question, Transcript
 from earmark.models import Role
 
@@ -52,7 +52,9 @@ def read(path: Path) -> Iterator[History]:
     file = find(path, "questions_32k.csv", "questions_*.csv")[0]
     points: dict[str, dict[int, list[_Asked]]] = {}
     with opened(file) as table, io.TextIOWrapper(table, encoding="utf-8", newline="") as text:
-        for asked in map(_Asked.model_validate, csv.DictReader(text)):
+        rows, adapter = csv.DictReader(text), TypeAdapter(_Asked)
+        for row in rows:
+            asked = validated(adapter, row, f"{file}, line {rows.line_num}")
             ends = points.setdefault(asked.shared_context_id, {})
             ends.setdefault(asked.end_index_in_shared_context, []).append(asked)
     if not points:

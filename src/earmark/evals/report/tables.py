@@ -21,7 +21,7 @@ def label(plan: Plan, run: Run) -> str:
     ours = run.variant.system == "earmark"
     marks = {
         "streamed": ours and plan.stream,
-        f"{plan.deadline_ms:g} ms to rerank": ours and plan.deadline_ms > 0,
+        f"{plan.deadline_ms:g} ms to rerank": _reranks(plan, run),
         "spoken": plan.spoken,
     }
     return ", ".join([run.variant.name, *(mark for mark, applies in marks.items() if applies)])
@@ -77,12 +77,22 @@ def comparison(runs: list[tuple[Plan, Run]]) -> Table:
     return Table(f"{runs[0][0].benchmark}: all runs", header, rows, notes)
 
 
+def _reranks(plan: Plan, run: Run) -> bool:
+    variant = run.variant
+    return (
+        variant.system == "earmark" and plan.deadline_ms > 0 and "reranker" not in variant.without
+    )
+
+
 def _notes(plan: Plan, run: Run) -> Iterator[str]:
     summary = run.summary
     if not summary.scores:
         yield "These questions have no evidence labels. Score them with --answer."
     yield f"Context: {summary.tokens.mean:.0f} tokens on average, {summary.tokens.max:.0f} at most."
     yield from _timing(summary)
+    if _reranks(plan, run):
+        reranked = sum("rerank" in row.timings_ms for row in run.rows)
+        yield f"Reranked: {reranked:,} of {summary.questions:,}."
     if summary.confidence_auroc is not None:
         yield f"Confidence, answerable against unanswerable: AUROC {summary.confidence_auroc:.3f}."
     if run.weights:
@@ -106,6 +116,8 @@ def _percent(score: Estimate | None) -> str:
 
 
 def _interval(score: Estimate) -> str:
+    if score.n < 2:  # Resampling one question would show certainty.
+        return "-"
     return f"{100 * score.low:.1f}-{100 * score.high:.1f}"
 
 
