@@ -92,7 +92,9 @@ def _notes(plan: Plan, run: Run) -> Iterator[str]:
     yield from _timing(summary)
     if _reranks(plan, run):
         reranked = sum("rerank" in row.timings_ms for row in run.rows)
-        yield f"Reranked: {reranked:,} of {summary.questions:,}."
+        # A stream pushes again only if the reranker changed something.
+        what = "Changed by the reranker in time" if plan.stream else "Reranked"
+        yield f"{what}: {reranked:,} of {summary.questions:,}."
     if summary.confidence_auroc is not None:
         yield f"Confidence, answerable against unanswerable: AUROC {summary.confidence_auroc:.3f}."
     if run.weights:
