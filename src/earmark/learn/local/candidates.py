@@ -200,7 +200,7 @@ def _label(candidate: Candidate, verdict: Verdict) -> str:
             and (personal or label == "dislike")
             and (subject.part or is_inverted(clause))
         )
-        held = verdict.slot and any(t.word in _ME | {"our", "home"} for t in clause.tokens)
+        held = verdict.slot and any(t.word in _ME | {"our", "home"} for t in clause.rest)
         return label if trait or (held and label == "attribute") else "none"
     return label
 
@@ -232,7 +232,8 @@ def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
     if candidate.subject.owner:
         leaning = verdict.emotion and verdict.label in ("like", "dislike")
         stirs = leaning or (verdict.emotional and verdict.label not in ("event", "plan"))
-        return stirs and any(token.word == "me" for token in clause.rest)
+        moved = any(t.word == "me" or t.stem in grammar.FEELING_NOUNS for t in clause.rest)
+        return bool(stirs) and moved and clause.involves_speaker
     tasted = verdict.label in ("like", "dislike") or (
         verdict.label == "feeling" and _is_taste(clause)
     )

@@ -21,6 +21,7 @@ _SOUNDS_LIKE = {"cry": "sad", "scream": "afraid"}
 # The design's long horizon: twice can be chance.
 _SESSIONS_TO_RECUR = 3
 _MOST_SOURCES = 10
+_PARTICULAR = ("person", "event")
 
 
 def affects(
@@ -45,7 +46,7 @@ def affects(
         # Only a plain feeling about something in particular is a change of heart.
         plain = bool(sound) or worded[position].emotional
         about = any(token.word == "about" for token in clauses[where].tokens)
-        firm = cause is None or (plain and (cause.kind != "concept" or about))
+        firm = cause is None or (plain and (about or cause.proper or cause.kind in _PARTICULAR))
         marks = () if firm else Notes(flags=frozenset({"doubtful"})).marks()
         words = quote(turn.text, clauses[min(where, position) : max(where, position) + 1])
         kind: ClaimKind = "affect" if target else "fact"

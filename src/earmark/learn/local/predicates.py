@@ -92,6 +92,8 @@ def split_off_dropped(clause: Clause) -> tuple[list[Token], list[Token]]:
     source = first({"from"}) if stems & (grammar.CHANGING | grammar.MOTION_VERBS) else None
     if source is not None and (goal := first({"to"}, source)) is not None:
         return rest[:source] + rest[goal:], rest[source:goal]
+    if source is not None and "to" in words[:source]:
+        return rest[:source], rest[source:]
     if stems & grammar.EXCHANGING and (goal := first({"for", "with"})):
         return rest[goal:], rest[:goal]
     against = {"instead", "rather", "than"} | ({"over", "to"} if "prefer" in stems else set())

@@ -20,6 +20,7 @@ _OLD_NEWS = timedelta(days=366)
 _MORE_WORDS = 5
 # Rival choices differ in a word each: "aisle seats", "window seats". A brief claim names one thing.
 _RIVAL_WORDS, _BRIEF = 2, 3
+_NEED_OBJECTS = grammar.CONSUMING - {"drink", "read"}
 _ROUTINES = frozenset({"habit", "commute"})
 _TASTES = frozenset({"like", "dislike"})
 _HAPPENINGS = frozenset({"event", "plan"})
@@ -187,14 +188,16 @@ def _denies(denial: Side, claim: Side, *, later: bool) -> bool:
         topics = denial.notes.topic, claim.notes.topic
         alike = not all(topics) or topics[0] == topics[1]
         standing = claim.is_a(_ROUTINES) or len(claim.words) == 1
-        return alike and standing and bool(_agents(denial.words) & claim.words)
+        elided = denial.words <= _NEED_OBJECTS  # "I haven't played in years" means one game.
+        return alike and standing and not elided and bool(_agents(denial.words) & claim.words)
     if denial.has("ended") and later:
         return _ends(denial, claim)
     partial = denial.notes.times - claim.notes.times or len(denial.notes.heads) > 1
     # "I haven't been to many countries" denies no habit or taste.
     if not denial.has("ended") and (partial or (denial.has("past") and not denial.is_a(_TASTES))):
         return False
-    if not denial.has("ended") and "attribute" in denial.notes.label - claim.notes.label:
+    lacks = "attribute" in denial.notes.label and not denial.has("ended")
+    if lacks and ("attribute" not in claim.notes.label or claim.has("past")):
         return False
     verbs = denial.notes.verb, claim.notes.verb
     acts = verbs[0] == verbs[1] or (not all(verbs) and (verbs[0] | verbs[1]) <= grammar.CONSUMING)
@@ -250,9 +253,10 @@ def _is_new_choice(old: Side, new: Side) -> bool:
     differing = old.words ^ new.words
     related = same_head or bool(old.notes.topic & new.notes.topic)
     # "I like my coffee black", then "these days I like my coffee milky".
-    twins = related and len(differing) == _RIVAL_WORDS and bool(old.things & new.things)
+    brief = max(len(old.things), len(new.things)) <= _BRIEF
+    twins = related and brief and len(differing) == _RIVAL_WORDS and bool(old.things & new.things)
     swung = (twins and old.notes.verb == new.notes.verb) or differing in grammar.OPPOSITES
-    if swung and new.has("now") and old.is_a(_TASTES) and new.is_a(_TASTES):
+    if swung and new.has("now") and old.is_a(_TASTES) and (new.is_a(_TASTES) or new.has("chosen")):
         return True
     if not related:
         return False
@@ -261,8 +265,8 @@ def _is_new_choice(old: Side, new: Side) -> bool:
         return (new.has("changed") or rivals) and old.has("limited") == new.has("limited")
     acts = old.notes.verb == new.notes.verb or not (old.notes.verb and new.notes.verb)
     chosen = new.has("chosen") and new.has("changed") and old.is_a(_TASTES)
-    brief = max(len(old.things), len(new.things)) <= _BRIEF
-    return acts and brief and (new.has("replaces") or chosen)
+    # A switch that names what it drops replaces nothing else.
+    return acts and brief and ((new.has("replaces") and not new.notes.drops) or chosen)
 
 
 def _breaks_diet(old: Side, new: Side) -> bool:

@@ -43,9 +43,10 @@ def fill(verdict: Verdict, clause: Clause, said: list[Token], *, negated: bool) 
     own = verb.stem in slot.own_verbs
     if found is None:
         called = own and mentions_any(said, grammar.NAMING)
-        return (
-            _only_name(verdict.slot, clause) if called or verdict.slot_share >= _CERTAIN else None
-        )
+        # In "I miss living in Rome" the slot belongs to a verb that is not asserted.
+        embedded = any(token.word.endswith("ing") for token in clause.rest[:1])
+        certain = verdict.slot_share >= _CERTAIN and not embedded
+        return _only_name(verdict.slot, clause) if called or certain else None
     # "I joined a choir" has the form of a new job, so a common noun needs more behind it.
     told = own or (verb.stem in slot.verbs and mentions_any(clause.tokens, slot.nouns))
     proper = found.slot == "occupation" or any(token.tag is Tag.NAME for token in clause.tokens)
@@ -59,7 +60,7 @@ def _only_name(label: str, clause: Clause) -> Fill | None:
     if len(names) != 1 or (label == "residence" and _is_passing(clause)):
         return None
     start, end, _ = names[0]
-    if spoken(clause.tokens[:start][-1:]) == "with":
+    if any(token.word == "with" for token in clause.tokens[:start]):
         return None
     return _phrase("employer" if label == "job" else label, clause.tokens[start:end])
 
@@ -73,6 +74,8 @@ def _by_grammar(
     if verb is None or verdict.slot_share < _share_needed(slot, verb, worded=worded):
         return None
     tokens = [*clause.verbs, *said]
+    if label == "job" and negated and _is_passing(clause):
+        return None
     if label == "job":
         found = _job(clause, tokens)
     elif label == "partner":
@@ -124,7 +127,7 @@ def _share_needed(slot: grammar.Slot, verb: Token, *, worded: bool) -> float:
 
 
 def _is_passing(clause: Clause) -> bool:
-    """Whether the speaker is somewhere only for a time: "I'm in Paris this week"."""
+    """Whether the speaker is somewhere, or off work, only for a time: "I'm in Paris this week"."""
     timed = any(token.tag is Tag.TIME or token.word == "for" for token in clause.rest)
     stays = clause.main_verb is not None and clause.main_verb.stem in ("be", "stay")
     line = spoken(clause.rest)

@@ -29,7 +29,7 @@ def claim_of(clause: Clause, subject: Subject, verdict: Verdict, today: date) ->
     later = period is not None and period.start > today and not deadline
     label = _as_worded(verdict.label, clause, leaning)
     label = timing.in_time(clause, label, ended=leaning.ended, starts_later=later)
-    against = label == "dislike" or (label == "restriction" and not _insists(clause))
+    against = label in ("dislike", "restriction") and not _insists(clause)
     negated = leaning.negated if leaning.stated else against
 
     said, dropped = split_off_dropped(clause)

@@ -82,7 +82,7 @@ def _someone(tokens: list[Token]) -> Subject:
 def _is_valued(clause: Clause) -> bool:
     """Whether a name stands as a value of the speaker's: "Dune is my favourite book"."""
     mine = spoken(clause.rest[:1]) in ("my", "our") or spoken(clause.rest[:2]) == "home now"
-    return mine and not mentions_any(clause.rest, grammar.BEINGS)
+    return mine and not mentions_any(clause.rest, grammar.BEINGS | grammar.FEELING_NOUNS)
 
 
 def _part(tokens: list[Token]) -> tuple[str, ...]:

@@ -182,6 +182,8 @@ def _closed_class(token: Token, before: Token, anchor: Token, ahead: list[Token]
         takes_object = len(ahead) > 1 and ahead[1].tag in (Tag.POSSESSIVE, Tag.PRONOUN)
         return Tag.TO if infinitive or takes_object or after.tag in AUXILIARIES else Tag.PREPOSITION
     if word == "like":
+        if after.word.endswith("ed") and ahead[1:] and ahead[1].tag is Tag.NOUN:
+            return Tag.VERB if anchor.tag is Tag.SUBJECT else Tag.PREPOSITION  # "iced tea"
         if anchor.tag is Tag.SUBJECT and after.tag in (Tag.ADVERB, Tag.VERB, Tag.PAST, Tag.DO):
             return Tag.ADVERB
         if anchor.tag in (Tag.SUBJECT, Tag.DO, Tag.MODAL, Tag.TO):

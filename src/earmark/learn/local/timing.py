@@ -19,7 +19,7 @@ def period_of(clause: Clause, label: str, today: date) -> Period | None:
         return None
     ongoing = clause.tense is Tense.PRESENT and not is_perfect(clause) and label != "event"
     ahead = clause.tense is Tense.FUTURE or ongoing or "until" in words
-    begun = "since" in words or "now as of" in spoken(clause.tokens)
+    begun = "since" in words or ("now" in words and bool(words & {"as", "started", "moved"}))
     ahead = ahead and clause.tense is not Tense.PAST and not begun
     return find_period(clause.text, today, tense="future" if ahead else "past")
 
