@@ -81,7 +81,7 @@ def open_parts(
     if backend.external:
         mirror = Mirror(database, minds, backend)
         handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
-    scrubber = Scrubber(database, minds, counter)
+    scrubber = Scrubber(database, minds, counter, extractor)
     forgetter = Forgetter(database, writer, minds, scrubber, settings)
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
     worker = Worker(database, handlers, [end_idle, forgetter.expire, scrubber.follow])

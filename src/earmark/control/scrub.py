@@ -3,8 +3,10 @@
 import sys
 import threading
 import time
+from typing import Protocol, runtime_checkable
 
 from earmark.language.tokens import TokenCounter
+from earmark.learn.extractor import Extractor
 from earmark.mind.cache import MindCache
 from earmark.store import properties
 from earmark.store.database import Database
@@ -14,11 +16,21 @@ from earmark.store.properties import Property
 _GRACE_S = 5.0
 
 
+@runtime_checkable
+class KeepsWords(Protocol):
+    """An extractor that holds on to what it has read."""
+
+    def drop_words(self) -> None: ...
+
+
 class Scrubber:
-    def __init__(self, database: Database, minds: MindCache, counter: TokenCounter) -> None:
+    def __init__(
+        self, database: Database, minds: MindCache, counter: TokenCounter, extractor: Extractor
+    ) -> None:
         self._database = database
         self._minds = minds
         self._counter = counter
+        self._extractor = extractor
         self._lock = threading.Lock()
         self._seen, _ = self._state()
 
@@ -50,6 +62,8 @@ class Scrubber:
 
     def _clear_caches(self) -> None:
         """Empty every bounded `lru_cache` of ours. The unbounded ones hold models, never words."""
+        if isinstance(self._extractor, KeepsWords):
+            self._extractor.drop_words()
         self._counter.count_label.cache_clear()
         modules = [each for name, each in sys.modules.copy().items() if name.startswith("earmark.")]
         for module in modules:

@@ -1,3 +1,4 @@
+import gc
 import json
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from earmark import Settings
 from earmark.errors import Invalid, Unavailable
 from earmark.language.embedder import load_embedder
 from earmark.learn.readers import open_readers
+from earmark.records import Claim
+from tests.control.shared import forget
 from tests.learn.llm.model import KEY, claim, learned, recover, turn
 
 TEXT, FACT = "I was diagnosed with asthma.", "Dana has asthma."
@@ -72,6 +75,21 @@ def test_a_batch_whose_last_call_fails_pays_only_for_that_call_again(user, model
     user.end()
     assert [shown["text"] for call in model.asked["read"][6:] for shown in call] == texts[40:]
     assert list(learned(user)) == ["Dana bought lamp 0.", "Dana has 47."]
+
+
+@pytest.mark.parametrize("in_flight", [False, True])
+def test_forgetting_drops_the_readings_that_were_kept_for_a_retry(user, model, in_flight):
+    model.notes["I owe Plimbeck money."] = [claim("Dana owes Plimbeck money.")]
+    asked, thawed = threading.Event(), threading.Event()
+    model.fault = lambda task, data: asked.set() or (in_flight and not thawed.wait(20))
+    user.remember(turn("I owe Plimbeck money."))
+    assert asked.wait(20)
+    user.end(wait=not in_flight)
+    forget(user, all=True)
+    thawed.set()
+    user.end()
+    gc.collect()
+    assert not [held for held in gc.get_objects() if type(held) is Claim and "Plimb" in held.text]
 
 
 def test_closing_abandons_a_call_and_the_batch_is_learned_whole_at_the_next_start(connect, model):

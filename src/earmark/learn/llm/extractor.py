@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 # A failed batch is retried within a second, so few others can come between.
 _KEPT_READINGS = 3 * BATCH_SIZE
 
+_Kept = Recent[tuple[Reading, set[Hashable]]]
+"""Readings, each with the versions of the turns that it takes words from."""
+
 
 class LlmExtractor:
     """An `Extractor` that asks an LLM. Every failure of a call raises `Unavailable`."""
@@ -31,20 +34,21 @@ class LlmExtractor:
         self._embedder = embedder
         self._local = local
         self._reconciler = Reconciler(llm)
-        self._recent: Recent[tuple[Reading, set[Hashable]]] = Recent(_KEPT_READINGS)
+        self._recent: _Kept = Recent(_KEPT_READINGS)
 
     def read(self, passages: Sequence[Passage]) -> list[Reading]:
+        recent = self._recent  # Once dropped, it takes what this call adds to it along.
         readings = dict(zip((p.turn.pk for p in passages), self._local.read(passages), strict=True))
         present = {_version(turn) for p in passages for turn in (p.turn, p.previous) if turn}
         unread = []
         for passage in passages:
-            kept = self._recent.get(_version(passage.turn))
+            kept = recent.get(_version(passage.turn))
             # A reading is void once a turn that it takes words from has changed or gone.
             if kept and kept[1] <= present:
                 readings[passage.turn.pk] = kept[0]
             elif is_worth_a_call(passage.turn):
                 unread.append(passage)
-        readings |= self._ask(unread, readings)
+        readings |= self._ask(unread, readings, recent)
         return [readings[passage.turn.pk] for passage in passages]
 
     def relate(self, new: Said, known: Sequence[Said]) -> list[Relation | None]:
@@ -53,11 +57,17 @@ class LlmExtractor:
     def consolidate(self, feelings: Sequence[Said]) -> list[Finding]:
         return self._findings(list(traits(self._llm, feelings)))
 
+    def drop_words(self) -> None:
+        """Let go of the kept readings. The kept verdicts are known only by their digests."""
+        self._recent = Recent(_KEPT_READINGS)
+
     def close(self) -> None:
         """Abandon the call in flight, so that the worker can stop. Its job stays queued."""
         self._llm.close()
 
-    def _ask(self, passages: Sequence[Passage], local: dict[int, Reading]) -> dict[int, Reading]:
+    def _ask(
+        self, passages: Sequence[Passage], local: dict[int, Reading], recent: _Kept
+    ) -> dict[int, Reading]:
         notebooks = {p.turn.pk: Notebook(p, local[p.turn.pk]) for p in passages}
         planned = list(calls(passages))
         last = {excerpt.turn.pk: excerpt for call in planned for excerpt in call}
@@ -71,14 +81,14 @@ class LlmExtractor:
                 notebook = notebooks[excerpt.turn.pk]
                 notebook.doubted |= not all(sound)
                 if excerpt is last[excerpt.turn.pk]:
-                    readings[excerpt.turn.pk] = self._finish(excerpt.turn, notebook)
+                    readings[excerpt.turn.pk] = self._finish(excerpt.turn, notebook, recent)
         return readings
 
-    def _finish(self, turn: StoredTurn, notebook: Notebook) -> Reading:
+    def _finish(self, turn: StoredTurn, notebook: Notebook, recent: _Kept) -> Reading:
         claims = notebook.claims()
         reading = Reading(notebook.entities.mentions(), tuple(self._findings(claims)))
         rests_on = {_version(source) for _, sources in claims for source in sources}
-        self._recent.put(_version(turn), (reading, rests_on))
+        recent.put(_version(turn), (reading, rests_on))
         return reading
 
     def _findings(self, claims: Sequence[Sourced]) -> list[Finding]:
