@@ -32,6 +32,8 @@ SAID = {
     "york": "I bought new shoes.",
     "han": "我的朋友王伟住在北京",
     "han2": "我喜欢京剧",
+    "phone": "Ring (555) 867-5309.",
+    "apart": "It was 555 or 8675309.",
 }
 ABOUT = {
     "Anya": "alias role owned echo",
@@ -46,6 +48,8 @@ ABOUT = {
     "news": "verb",
     "New York": "",
     "北京": "han",
+    "5558675309": "phone",
+    "4111 1111 1234": "echo",
     "the": "",
     "%": "",
 }
@@ -56,6 +60,7 @@ def test_about_takes_whole_words_and_aliases(settings, learned):
     with Engine(settings, work=learned) as engine:
         dana = User(engine)
         echo = Turn(turn_id="echo", role="assistant", text="Congratulations to your sister!")
+        echo = echo.model_copy(update={"metadata": {"card": 411111111234}})
         dana.remember(*(Turn(turn_id=key, text=text) for key, text in SAID.items()), echo)
         dana.end(wait=learned)
         names = {item.id: item.sources[0].turn_id for item in dana.items(kind="turn")}
@@ -115,6 +120,22 @@ def test_a_short_answer_goes_with_the_question_that_holds_its_words(memory):
     memory.end_session("dana", "s1")
     memory.forget("dana", about="diabetes")
     assert memory.items("dana") == []
+
+
+def test_an_answer_does_not_pass_to_another_question_when_its_own_is_forgotten(memory):
+    asked = [Turn(role="assistant", text=f"Do you have {what}?") for what in ("diabetes", "a dog")]
+    memory.remember("dana", [*asked, Turn(text="Yes.")], session_id="s1")
+    memory.end_session("dana", "s1")
+    assert memory.forget("dana", ids=[memory.items("dana")[1].id]).forgotten == 2
+    memory.end_session("dana", "s1")
+    assert texts(memory.items("dana")) == ["Do you have diabetes?", "Yes."]
+
+
+def test_naming_no_stored_turn_does_not_rewrite_the_store(memory, monkeypatch):
+    say(memory, "I keep bees.")
+    monkeypatch.setattr(Database, "rewrite_files", None)
+    for selector in ({"ids": ["unknown"]}, {"session_id": "unknown"}, {"before": day(-1)}):
+        assert memory.forget("dana", **selector).forgotten == 0
 
 
 def test_nothing_derived_is_left(memory, settings):

@@ -18,6 +18,9 @@ _Test = Callable[[str], bool]
 _OWN = frozenset({"my", "our", "your"})
 _DETERMINERS = _OWN | {"a", "an", "the", "i"}
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$|^[dl]'")
+_NUMBER = re.compile(r"\d(?:[ ()./+-]{0,3}\d)*")
+# A phone or card number, which is grouped in many ways. Fewer digits would match by chance.
+_LONG_NUMBER_DIGITS = 7
 _TAKES_ES = ("s", "x", "z", "ch", "sh", "o")
 
 
@@ -30,6 +33,8 @@ def turns_about(mind: Mind, about: str, unlearned: Collection[int]) -> set[int]:
         tests = [asked, *_aliases(mind, pending, about, asked)]
     else:
         tests = _as_a_name(about, turns)
+    if len(digits := _digits(about)) >= _LONG_NUMBER_DIGITS and not any(map(str.isalpha, about)):
+        tests.append(lambda text: any(digits in _digits(run) for run in _NUMBER.findall(text)))
 
     def matches(text: str) -> bool:
         return any(test(text) for test in tests)
@@ -45,6 +50,10 @@ def _wanted(about: str) -> list[str]:
         return []
     names = {*_bare(" ".join(word for word in about.split() if word.istitle()))} - _DETERMINERS
     return [word for word in spoken if word_terms(word) or word in names]
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdecimal, text))
 
 
 def _bare(text: str) -> list[str]:
@@ -161,6 +170,8 @@ def _texts(turn: StoredTurn) -> Iterator[str]:
 def _strings(value: JsonValue) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif type(value) in (int, float):
+        yield str(value)
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from _strings(part)

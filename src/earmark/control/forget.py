@@ -51,8 +51,7 @@ class Forgetter:
                 ids += _resting_on(mind, pks)
         if request.dry_run:
             return ids
-        # Even with no turn selected, since the files may hold the words that a correction replaced.
-        if mind.version:
+        if pks or (mind.version and _may_linger(request)):
             remove = forgetting.forget_delivery if request.delivery else forgetting.forget_turns
             with self._writer(owner) as write:
                 remove(write, pks)
@@ -99,6 +98,11 @@ def _selected(
         before = localised(request.before, zone)
         return {turn.pk for turn in turns if turn.at < before}
     return {turn.pk for turn in turns if request.all or turn.delivery is not None}
+
+
+def _may_linger(request: ForgetRequest) -> bool:
+    """Whether the files may hold what is asked for though no turn does, as after a correction."""
+    return request.ids is None and request.session_id is None and request.before is None
 
 
 def _resting_on(mind: Mind, turn_pks: set[int]) -> list[str]:

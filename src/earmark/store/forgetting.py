@@ -11,7 +11,16 @@ from earmark.store import learning, properties, tombstones
 from earmark.store.codec import SELECT_TURNS, decode_turn
 from earmark.store.jobs import JobKind
 from earmark.store.properties import Property
-from earmark.store.schema import jobs, mentions, rejections, sessions, turns, users
+from earmark.store.schema import (
+    claims,
+    further_sources,
+    jobs,
+    mentions,
+    rejections,
+    sessions,
+    turns,
+    users,
+)
 from earmark.store.tombstones import Marks
 from earmark.store.write import Write, chunks
 
@@ -20,6 +29,7 @@ def forget_turns(write: Write, turn_pks: Iterable[int]) -> None:
     """Remove turns, and leave a tombstone for each."""
     if found := _stored(write, turn_pks):
         tombstones.add(write, [digest for turn in found for digest in _marks(turn)])
+        _drop_answers(write, [turn.pk for turn in found if turn.role == "assistant"])
         remove_turns(write, {turn.pk: turn.id for turn in found})
     _note(write)
 
@@ -72,6 +82,17 @@ def said_before(connection: Connection, epoch: float, limit: int) -> dict[Owner,
     ):
         found[Owner(tenant, user_id)].append(pk)
     return found
+
+
+def _drop_answers(write: Write, question_pks: Iterable[int]) -> None:
+    """Remove what was drawn from the answers to these questions, and queue no second reading.
+
+    Read again, "Yes" would be taken for the answer to whichever question now stands before it.
+    """
+    for some in chunks(question_pks):
+        citing = select(further_sources.c.claim_pk).where(further_sources.c.turn_pk.in_(some))
+        answers = select(claims.c.pk).where(claims.c.pk.in_(citing), ~claims.c.consolidated)
+        learning.remove_claims(write, write.connection.scalars(answers))
 
 
 def _stored(write: Write, turn_pks: Iterable[int]) -> Sequence[StoredTurn]:
