@@ -80,6 +80,15 @@ def test_a_bad_command_says_why_and_stores_nothing(earmark, tmp_path):
     assert "there is no store" in earmark("forget", "--user", "dana", "--all")
 
 
+def test_an_export_that_was_saved_again_is_not_taken_for_a_transcript(earmark, memory, tmp_path):
+    say(memory, "I keep bees.")
+    saved = tmp_path / "dana.jsonl"
+    saved.write_text(memory.export("dana"), encoding="utf-16")
+    assert "must be saved as UTF-8" in earmark("import", saved, "--user", "copy")
+    saved.write_text("\n" + memory.export("dana"), encoding="utf-8")
+    assert "1 new" in earmark("import", saved, "--user", "copy")
+
+
 def test_a_store_never_mixes_two_embedders(earmark, memory, settings):
     say(memory, "My sister Anya lives in Lisbon.")
     other, items = settings.model_copy(update={"embedder": OTHER_EMBEDDER}), memory.items("dana")

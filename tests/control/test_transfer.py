@@ -69,6 +69,7 @@ def test_an_emerged_schema_is_kept_unless_one_of_its_entities_was_forgotten(expo
         (lambda text: "".join(text.splitlines(True)[:-2] + text.splitlines(True)[-1:]), "written"),
         (lambda text: text + text, "follows the end"),
         (lambda text: text.encode().replace(b"Anya", b"\xff"), "not valid UTF-8"),
+        (lambda text: text.replace('"valence": -0', '"valence": -9'), "valence"),
         (lambda text: "", "empty"),
     ],
 )

@@ -94,12 +94,12 @@ def _read_turns(file: Path, options: ReadOptions) -> list[tuple[str, Turn]] | No
 
     try:
         with file.open("rb") as opened:
-            first_line = opened.readline(_HEADER_BYTES)
+            head = opened.read(_HEADER_BYTES)
             if not opened.seekable():
                 raise Invalid(f"{file} is a pipe; save it to a file first")
     except OSError as error:
         raise Invalid(f"cannot read {file}: {error.strerror}") from None
-    if not is_export(first_line):
+    if not is_export(head):
         found = read_transcript(file, options)
         if skipped := sum(each.skipped for each in found):
             typer.echo(

@@ -32,14 +32,18 @@ def write(snapshot: Snapshot, user_id: str, past: Container[str]) -> str:
     for kind, row in _rows(snapshot):
         fields = row.model_dump(mode="json", exclude_defaults=True)
         if isinstance(row, TurnRow | ClaimRow):
-            lead = {"id": row.id, "text": row.text} if isinstance(row, TurnRow) else {}
+            lead = {"id": row.id}
+            if isinstance(row, TurnRow):
+                lead |= {"role": row.role, "text": row.text}
             fields = lead | fields | {"status": "past" if row.id in past else "current"}
         lines.append(_line({"type": kind} | fields))
     end = _End(lines=len(lines) + 1, consolidating=snapshot.consolidating)
     return "".join([*lines, _line({"type": "end"} | end.model_dump())])
 
 
-def is_export(first_line: bytes) -> bool:
+def is_export(head: bytes) -> bool:
+    """Whether a file opens like an export, even one that `read` will refuse as UTF-16."""
+    first_line = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n").partition(b"\n")[0]
     return re.search(rb'"format"\s*:\s*"%s"' % FORMAT.encode(), first_line) is not None
 
 
@@ -79,7 +83,7 @@ def _parsed(line: bytes) -> dict[str, Any]:
         fields = json.loads(line.decode("utf-8-sig"), parse_constant=_no_constant)
         json.dumps(fields, ensure_ascii=False).encode()  # Fails on half of a surrogate pair.
     except UnicodeError:
-        raise Invalid("it is not valid UTF-8 text") from None
+        raise Invalid("it is not valid UTF-8 text; an export must be saved as UTF-8") from None
     except (ValueError, RecursionError):
         raise Invalid("it is not valid JSON; the file is damaged or cut short") from None
     if not isinstance(fields, dict):
@@ -142,6 +146,8 @@ class _Reader:
     def _claim(self, claim: ClaimRow) -> None:
         if not claim.sources:
             raise Invalid("sources: must name a turn")
+        if abs(claim.claim.valence or 0) > 1:
+            raise Invalid("claim.valence: must be from -1 to 1")
         self._require("sources", "turn", claim.sources)
         self._require("relations", "claim", claim.relations)
         self._define("claim", claim.id)

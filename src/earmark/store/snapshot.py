@@ -1,7 +1,7 @@
 """All that the store holds of one user, free of its keys: what an export and a merge carry.
 
 The rows here are the lines of an export, so they are a public format. A change to them needs a new
-`VERSION` in `control/archive.py`.
+`VERSION` in `control/archive.py`, as does one to the records that they hold.
 """
 
 from collections import defaultdict
