@@ -205,3 +205,19 @@ def test_speakers_are_told_from_words(turns):
 def test_a_named_speaker_can_be_the_assistant(turns):
     found = turns("[09:00] Ava: Hello\n[09:01] Dana: Hi", assistant=("ava",), date=date(2026, 3, 2))
     assert spoken(found) == [("assistant", "Ava", "Hello"), ("user", "Dana", "Hi")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "WEBVTT\n\n00:01.000 --> 00:03.000\nDana: I keep bees.\n\n"
+        "00:04.000 --> 00:05.000 align:start\nAgent: Nice.\n",
+        "1\n00:00:01,000 --> 00:00:03,000\nDana: I keep bees.\n\n"
+        "2\n00:00:04,000 --> 00:00:05,000\nAgent: Nice.\n",
+        '[{"role": "user", "content": "I keep bees."}, '
+        '{"role": "assistant", "content": null, "audio": {"id": "a1", "transcript": "Nice."}}]',
+    ],
+    ids=["webvtt", "srt", "spoken reply"],
+)
+def test_a_record_of_sound_gives_just_its_words(content, turns):
+    assert [turn.text for turn in turns(content)] == ["I keep bees.", "Nice."]

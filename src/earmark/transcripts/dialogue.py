@@ -27,6 +27,7 @@ _NOT_NAMES = re.compile(
     r"|(export|generat|creat|record|print)ed.*|.*(transcript|report|export)|(call|session)(id)?)\d*"
 )
 _SPEECH = re.compile(r"(?i)\b(i|me|my|we|our|hi|hello|hey|yes|no|thanks)\b")
+_CUE_TIMES = re.compile(r"[\d:]+[.,]\d{3} --> [\d:]+[.,]\d{3}")
 _MAX_TITLE_LINES = 10  # Past that, a file is prose that happens to hold a colon.
 
 
@@ -43,7 +44,7 @@ def looks_like(lines: Sequence[str]) -> bool:
 
 
 def read(lines: Sequence[str], assistants: Collection[str]) -> list[Row]:
-    lines = _dedented(lines)
+    lines = _without_cues(_dedented(lines))
     openings = _openings(lines, {plain(name) for name in assistants})
     starts = list(openings)
     title = [n for n, line in enumerate(lines[: starts[0] if starts else None]) if line.strip()]
@@ -78,6 +79,13 @@ def _row(line: int, label: _Label, text: str, day: str | None) -> Row:
 def _dedented(lines: Sequence[str]) -> list[str]:
     margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     return [line[margin:] for line in lines]
+
+
+def _without_cues(lines: Sequence[str]) -> list[str]:
+    """Blank the times of subtitles, and the numbers above them, which nobody said."""
+    cues = {n for n, line in enumerate(lines) if _CUE_TIMES.match(line)}
+    cues |= {n - 1 for n in cues if n and lines[n - 1].strip().isdigit()}
+    return ["" if n in cues else line for n, line in enumerate(lines)]
 
 
 def _openings(lines: Sequence[str], assistants: Collection[str]) -> dict[int, _Label]:

@@ -129,6 +129,10 @@ def _message(entry: _Object) -> Row:
     if not entry:
         return Row(entry.line, {})
     values = dict(entry)
+    # A spoken reply of OpenAI's has no content, and keeps its words beside the sound.
+    sound = values.get("audio")
+    if isinstance(sound, dict) and "transcript" in sound and values.get("content", "") is None:
+        values["content"] = values.pop("audio")
     names = recognise(values)
     kind = values.get("type")
     if "role" not in names and isinstance(kind, str) and (kind in ROLES or kind in UNSPOKEN):
