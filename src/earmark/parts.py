@@ -83,6 +83,7 @@ def open_parts(
         handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
     scrubber = Scrubber(database, minds, counter, extractor)
     forgetter = Forgetter(database, writer, minds, scrubber, settings)
+    forgetter.expire()  # A short-lived process may never reach its first round of chores.
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
     worker = Worker(database, handlers, [end_idle, forgetter.expire, scrubber.follow])
     opened.callback(worker.stop)

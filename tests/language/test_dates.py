@@ -30,10 +30,11 @@ next month | 2023-12-01 2023-12-31
 last year | 2022-01-01 2022-12-31
 last summer | 2023-06-01 2023-08-31
 next spring | 2024-03-01 2024-05-31
-three weeks ago | 2023-10-23 2023-10-29
+three weeks ago | 2023-10-25
 twenty-one days ago | 2023-10-25
 a couple of days ago | 2023-11-12 2023-11-13
-in two weeks | 2023-11-27 2023-12-03
+in two weeks | 2023-11-29
+a week from today | 2023-11-22
 since 2019 | 2019-01-01 2023-11-15
 back in twenty nineteen | 2019-01-01 2019-12-31
 in June | 2023-06-01 2023-06-30

@@ -180,3 +180,51 @@ def test_a_closed_memory_can_be_closed_again(tmp_path):
         say(memory, "I keep bees.")
     memory.close()
     assert [path.name for path in tmp_path.iterdir()] == ["earmark.db"]
+
+
+@pytest.mark.parametrize(
+    "ask", ["Book a restaurant.", "order me a cake for Tim", "what time should we have dinner"]
+)
+def test_the_askers_constraint_comes_up_on_any_occasion_for_it(memory, ask):
+    say(memory, "I'm allergic to shellfish.", speaker="Dana")
+    say(memory, "I keep bees.", speaker="Tim")
+    assert texts(memory.recall("dana", ask, speaker="Dana").persona) == [
+        "I'm allergic to shellfish"
+    ]
+    assert memory.recall("dana", "Set a timer.", speaker="Dana").persona == []
+
+
+def test_a_name_that_is_also_a_word_counts_only_where_a_name_stands(memory):
+    say(memory, "I drive a Honda.", speaker="Dana")
+    say(memory, "I drive a Saab.", speaker="Will")
+    for ask, car in (("what does will drive", "Saab"), ("Will I drive it again?", "Honda")):
+        assert car in memory.recall("dana", ask, speaker="Dana").memories[0].text
+
+
+@pytest.mark.parametrize("ask", ["where is that", "and where", "which city?", "what about her"])
+def test_a_follow_up_needs_no_term_of_its_own(memory, ask):
+    say(memory, "The boiler broke.")
+    say(memory, "My sister lives in Leeds.", on=1)
+    memory.remember("dana", [Turn(text="Did my sister move?")], session_id="now")
+    assert "Leeds" in memory.recall("dana", ask, session_id="now").memories[0].text
+
+
+@pytest.mark.parametrize("when", ["yesterday", "last time"])
+def test_a_conversation_can_be_asked_for_by_when_it_was(memory, when):
+    say(memory, "I was talking to Ilse last time about the call.")
+    say(memory, "The boiler broke.", on=50)
+    recall = memory.recall("dana", f"What did we talk about {when}?", now=day(51))
+    assert (recall.memories[0].text, recall.confidence > 0.5) == ("The boiler broke.", True)
+
+
+def test_as_of_takes_from_a_later_turn_only_what_held_by_then(memory):
+    say(memory, "In March I bought a boat. Today I sold my flat.", on=100)
+    context = memory.recall("dana", "What did I buy or sell?", as_of=day(45)).context
+    assert "boat" in context
+    assert "flat" not in context
+
+
+def test_a_trait_repeated_with_padding_takes_one_place(memory):
+    for on, text in enumerate(["i'm vegetarian", "like i said i'm vegetarian"]):
+        say(memory, text, on=on)
+    assert len(memory.recall("dana", "am i vegetarian").memories) == 1

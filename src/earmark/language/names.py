@@ -7,8 +7,8 @@ from functools import lru_cache
 import jellyfish
 
 _MIN_LETTERS = 3
-# Spellings that Metaphone, being English, reads letter by letter: Gaelic, then Polish and Pinyin.
-_RESPELLINGS = {"bh": "v", "mh": "v", "dh": "", "sz": "sh", "cz": "ch", "zh": "j"}
+# Spellings that Metaphone, being English, reads letter by letter: Gaelic, Slavic and Pinyin.
+_RESPELLINGS = {"bh": "v", "mh": "v", "dh": "", "sz": "sh", "cz": "ch", "zh": "j", "nj": "ny"}
 _FOREIGN = re.compile("|".join(_RESPELLINGS))
 _VOICED = str.maketrans("BJ0", "PXT", "WYH")
 # Below this a shared sound is chance: "Mark" and "Morocco" have the same consonants.

@@ -8,6 +8,8 @@ import numpy as np
 from earmark.mind.arrays import NO_IDS, Ids
 from earmark.mind.ledger import Entry
 
+_MAX_CONSTRAINTS = 64
+
 
 @dataclass(frozen=True, slots=True)
 class Speaker:
@@ -26,16 +28,25 @@ class RightGraph:
 
     def __init__(self) -> None:
         self.graph: nx.DiGraph[Speaker | Entry | Target] = nx.DiGraph()
-        self._traits: dict[str | None, Ids] = {}
+        self._traits: dict[str | None, tuple[Ids, Ids]] = {}
 
     def traits(self, speaker: str | None) -> Ids:
         """The ledger's rows for one speaker's traits."""
+        return self._held(speaker)[0]
+
+    def constraints(self, speaker: str | None) -> Ids:
+        """The newest of one speaker's traits that must not be crossed."""
+        return self._held(speaker)[1]
+
+    def _held(self, speaker: str | None) -> tuple[Ids, Ids]:
         if speaker not in self._traits:
             if Speaker(speaker) not in self.graph:
-                return NO_IDS
+                return NO_IDS, NO_IDS
             held = self.graph.successors(Speaker(speaker))
-            rows = [e.row for e in held if isinstance(e, Entry) and e.claim.kind == "trait"]
-            self._traits[speaker] = np.array(rows, dtype=np.intp)
+            traits = [e for e in held if isinstance(e, Entry) and e.claim.kind == "trait"]
+            hard = [e.row for e in traits if e.claim.constraint][-_MAX_CONSTRAINTS:]
+            rows = np.array([entry.row for entry in traits], dtype=np.intp)
+            self._traits[speaker] = rows, np.array(hard, dtype=np.intp)
         return self._traits[speaker]
 
     def affects_about(self, key: str) -> list[Entry]:

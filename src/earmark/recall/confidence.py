@@ -8,14 +8,15 @@ from earmark.mind.mind import Mind
 from earmark.recall.features import Features
 from earmark.recall.match import Hits
 
-LOW = 0.3
+LOW = 0.25
 """Under this, the context warns the agent not to invent an answer."""
-FOUND_BY_SOUND = {"cosine": 0.5, "coverage": 1.0, "window_coverage": 1.0, "known_terms": 1.0}
-"""A turn that sounded as the query asks needs no word in common with it, and counts as a match."""
+MATCHED_WITHOUT_WORDS = {"cosine": 0.5, "coverage": 1.0, "window_coverage": 1.0, "known_terms": 1.0}
+"""What counts for a turn that was asked for by its sound or its date alone."""
 
 # The features that mean the same for any size of memory, taken from this many of the best turns.
-_ABSOLUTE = ("cosine", "claim", "coverage", "window_coverage", "said_then")
+_ABSOLUTE = ("cosine", "claim", "schema", "coverage", "window_coverage", "said_then")
 _BEST = 3
+_ASKINGS_SKIPPED = 5  # An earlier asking matches well, and answers nothing.
 _MAX_GAP = 4.0
 
 
@@ -28,14 +29,19 @@ def signals(
     weights: Mapping[str, float],
 ) -> dict[str, float]:
     """How well the best turns answer, given the pool's features, scores and order."""
-    best = order[:_BEST].tolist()
+    leading = order[: _BEST * _ASKINGS_SKIPPED].tolist()
+    best = [place for place in leading if not known["only_asks"].item(place)][:_BEST] or leading
     own = hits.query.own_terms
+    found = {name: float(max(map(known[name].item, best))) for name in _ABSOLUTE}
+    dated = max(found["said_then"], *map(known["about_then"].item, best))
+    if hits.query.periods and not own and dated == 1:
+        found |= MATCHED_WITHOUT_WORDS
     return {
         "bias": 1.0,
-        **{name: max(map(known[name].item, best)) for name in _ABSOLUTE},
+        "date_missed": 1 - dated if hits.query.periods else 0.0,
         "known_terms": sum(term in mind.history.terms for term in own) / max(len(own), 1),
         "outmatched": _outmatched(known, scores, weights) if hits.query.subjects else 0.0,
-    }
+    } | found
 
 
 def _outmatched(known: Features, scores: Floats, weights: Mapping[str, float]) -> float:

@@ -10,6 +10,7 @@ from earmark.language.terms import stem, terms
 _DATA = tomllib.loads(files(__package__).joinpath("cues.toml").read_text(encoding="utf-8"))
 
 FRAME_TERMS = frozenset(terms(_DATA["frames"]))
+BEFORE_A_NAME = frozenset(_DATA["before_a_name"].split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,16 +20,24 @@ class Cues:
     name: bool
     several: bool
     assistant: bool
+    own_words: bool
     past: bool
     follow_up: bool
+    bare_question: bool
+    last_session: bool
     sounding: bool
 
+    @property
+    def wants_assistant(self) -> bool:
+        return self.assistant and not self.own_words
 
+
+_MAX_WORDS = 80
 _PATTERNS = [re.compile(rf"\b(?:{'|'.join(_DATA[name])})\b") for name in Cues.__slots__]
 
 
 def cues_of(spoken: list[str]) -> Cues:
-    line = " ".join(spoken)
+    line = " ".join(spoken[-_MAX_WORDS:])
     return Cues(*(pattern.search(line) is not None for pattern in _PATTERNS))
 
 

@@ -1,5 +1,6 @@
 """Cuts a long text down to the part that answers a query."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from earmark.language.surface import sentences
@@ -17,7 +18,10 @@ _FROM_PREVIOUS, _FROM_NEXT = 0.3, 0.15
 def excerpt(text: str, weights: Mapping[str, float], budget: int, counter: TokenCounter) -> str:
     """The pieces that best cover the weighted terms, in order, within `budget` tokens."""
     pieces = [piece for sentence in sentences(text) for piece in _pieces(quotable(sentence))]
-    own = [0.0, *(sum(weights.get(t, 0.0) for t in set(terms(piece))) for piece in pieces), 0.0]
+    held = [weights.keys() & terms(piece) for piece in pieces]
+    # A term that is all over this text does not tell which part of it answers.
+    spread = Counter(term for found in held for term in found)
+    own = [0.0, *(sum(weights[term] / spread[term] for term in found) for found in held), 0.0]
     worth = [
         own[index + 1] + _FROM_PREVIOUS * own[index] + _FROM_NEXT * own[index + 2]
         for index in range(len(pieces))

@@ -27,6 +27,9 @@ _BY_CLAIM = 20
 _MIN_CLAIM_COSINE = 0.3
 _SCHEMAS = 3
 _SIMILAR_ENTITIES = 24
+_SIMILAR_WEIGHT = 0.25
+"""What an entity's cosine counts for, against a share of the query's terms."""
+_TIE_BREAK = 0.05
 _HOP_SEEDS = 6
 _WEAK_LINK = 0.3
 """What a weak link carries, against a strong one."""
@@ -60,7 +63,7 @@ def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) 
     def best(scores: Floats, count: int) -> Ids:
         return top(scores if hits.query.ask.as_of is None else scores * allowed, count)
 
-    activation = by_entity + by_schema * 0.25
+    activation = by_entity + by_schema * _SIMILAR_WEIGHT
     leading = best(activation, max(_BY_ENTITY, k))
     routes = [
         leading,
@@ -133,5 +136,6 @@ def _by_date(mind: Mind, hits: Hits, activation: Floats) -> Ids:
         within |= (column("day") >= start) & (column("day") <= end + DATE_SLACK_DAYS)
         within |= (column("about_from") <= end) & (column("about_until") >= start)
     rows = within.nonzero()[0]
-    promise = activation[rows] + 0.1 * column("timed")[rows] + 0.01
+    # The matching turns, then those with words of time, then any.
+    promise = activation[rows] + _TIE_BREAK * (1 + column("timed")[rows])
     return rows[top(promise, _BY_DATE)]

@@ -28,6 +28,8 @@ _MIN_SPREAD = 0.08
 _CLEAR_MEANING = 2.5  # In spreads. Beyond it, more likeness is more often an echo than an answer.
 _OPENING_TURNS = 2
 _EARLY_PENALTY = 3  # A day before the date asked about is as far off as this many after it.
+_MONTH_DAYS = 31
+_MAX_NEW_ENTITIES = 8
 _TINY = 1e-9
 
 
@@ -93,18 +95,17 @@ def _session_terms(history: History, hits: Hits, rows: Ids) -> Features:
 
 
 def _voice(history: History, query: Query, rows: Ids) -> Features:
-    table = np.zeros((4, max(history.voices.values()) + 1))
+    table = np.zeros((max(history.voices.values()) + 1, 4))
+    asked = query.cues.wants_assistant
     for (role, speaker), voice in history.voices.items():
         if role == "assistant":
-            table[2 + query.cues.assistant, voice] = 1
+            table[voice] = False, False, not asked, asked
         elif query.subjects:
             # What no named speaker said, such as a record, may be about any of them.
-            table[:2, voice] = (
-                speaker in (None, *query.subjects),
-                speaker in (None, query.subjects[0]),
-            )
+            main = speaker in (None, query.subjects[0])
+            table[voice] = main or speaker in query.subjects, main, False, False
     names = ("by_subject", "by_main_subject", "by_assistant", "by_assistant_if_asked")
-    return dict(zip(names, table[:, history.column("voice")[rows]], strict=True))
+    return dict(zip(names, table[history.column("voice")[rows]].T, strict=True))
 
 
 def _form(history: History, query: Query, rows: Ids) -> Features:
@@ -127,7 +128,7 @@ def _dates(history: History, query: Query, rows: Ids) -> Features:
         off = np.maximum(np.maximum((start - day) * _EARLY_PENALTY, day - end), 0)
         said = np.maximum(said, np.exp(-off / DATE_SLACK_DAYS))
         # "Last year" overlaps any day in it, and says little about that day.
-        as_exact = last - first <= 2 * (end - start) + 31
+        as_exact = last - first <= 2 * (end - start) + _MONTH_DAYS
         about = np.maximum(about, (first <= end) & (last >= start) & as_exact)
     return {"said_then": said, "about_then": about}
 
@@ -141,6 +142,6 @@ def _graph(mind: Mind, hits: Hits, pool: Pool) -> Features:
         "schema_if_several": pool.by_schema * query.cues.several,
         "hop": np.sqrt(pool.by_hop),
         "claim": pool.by_claim,
-        "new_entities": np.log1p(np.minimum(introduced, 8)),
+        "new_entities": np.log1p(np.minimum(introduced, _MAX_NEW_ENTITIES)),
         "name_if_asked": (names > 0) & query.cues.name,
     }

@@ -12,6 +12,7 @@ from earmark.mind.mind import Mind
 from earmark.recall.expand import Pool
 from earmark.recall.found import Found, found_claim
 from earmark.recall.match import Hits
+from earmark.recall.occasions import Occasions, bears_on
 from earmark.recall.query import Ask
 
 PLACES = 3
@@ -21,6 +22,8 @@ _CANDIDATES = 16
 # a cosine near 0.25), so the bar is low, and lower still for what must not be crossed.
 _MIN_RELEVANCE = 0.17
 _CONSTRAINT_BONUS = 0.07
+_RECURRING_BONUS = 0.05
+_OCCASION_SHARE = 0.45
 _TERM_BONUS = 0.2
 _TARGET_BONUS = 0.25
 _UNNAMED_TARGET_PENALTY = 0.2
@@ -31,7 +34,9 @@ _MAX_SUPPORT = 2
 _FADED = 0.25
 
 
-def persona(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> list[Found]:
+def persona(
+    mind: Mind, hits: Hits, vector: Vectors, pool: Pool, occasions: Occasions
+) -> list[Found]:
     query, ledger = hits.query, mind.ledger
     speakers = speakers_for(mind, query.ask, query.subjects)
     aliases = [other for entity in hits.named for other in mind.left.same_as(entity)]
@@ -44,6 +49,16 @@ def persona(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> list[Found]:
         candidates.update(
             zip(felt, ledger.vectors.cosines(vector, np.array(felt)).tolist(), strict=True)
         )
+    for row in rows.tolist():
+        if ledger[row].stored.consolidated:  # It is as near as the nearest turn behind it.
+            sources = np.array([mind.row_of(pk) for pk in ledger[row].stored.sources[:_CANDIDATES]])
+            nearest = float(mind.history.vectors.cosines(vector, sources).max())
+            candidates[row] = max(candidates[row], nearest) + _RECURRING_BONUS
+    if len(raised := occasions.raised_by(vector)):
+        hard = np.concatenate([mind.right.constraints(speaker) for speaker in speakers])
+        bearing = bears_on(ledger.vectors.vectors(hard), raised) * _OCCASION_SHARE
+        for row, relevance in zip(hard.tolist(), bearing.tolist(), strict=True):
+            candidates[row] = max(candidates.get(row, 0.0), relevance)
     weights = dict(zip(query.terms, hits.terms.weights.tolist(), strict=True))
     total = sum(weights.values()) or 1.0
     scored = []
@@ -63,11 +78,9 @@ def persona(mind: Mind, hits: Hits, vector: Vectors, pool: Pool) -> list[Found]:
 
 
 def speakers_for(mind: Mind, ask: Ask, subjects: Sequence[str] = ()) -> list[str | None]:
-    """Whose persona applies. What no named speaker said applies to all."""
-    if subjects:
-        return [None, *subjects]
-    if ask.speaker is not None:
-        return [None, ask.speaker]
+    """The asker and whoever is named. What no named speaker said applies to all."""
+    if subjects or ask.speaker is not None:
+        return list(dict.fromkeys([None, ask.speaker, *subjects]))
     return list(dict.fromkeys([None, *(speaker for _, speaker in mind.history.voices)]))
 
 

@@ -18,6 +18,7 @@ from earmark.recall import confidence, rerank
 from earmark.recall.brief import brief
 from earmark.recall.expand import Pool, expand
 from earmark.recall.match import Hits, match
+from earmark.recall.occasions import Occasions
 from earmark.recall.persona import persona
 from earmark.recall.query import Ask
 from earmark.recall.render import Contents, render
@@ -98,6 +99,7 @@ class Recaller:
         self._embedder = embedder
         self._counter = counter
         self._styles = styles
+        self._occasions = Occasions(embedder)
         self._timezone = timezone
 
     def match(self, owner: Owner, request: RecallRequest, turn_id: str | None) -> Matched:
@@ -128,7 +130,11 @@ class Recaller:
             if vector is not None:
                 hits = matched.hits
                 pool = expand(mind, hits, vector, strategy, request.k)
-                traits = persona(mind, hits, vector, pool) if strategy.right_graph else []
+                traits = (
+                    persona(mind, hits, vector, pool, self._occasions)
+                    if strategy.right_graph
+                    else []
+                )
                 watch.lap("expand")
                 ranking = search(mind, hits, vector, pool, strategy)
                 searched = Searched(matched, vector, pool, ranking, strategy)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from earmark.language.dates import Period, find_periods
-from earmark.language.names import closest, sound_of
+from earmark.language.names import closest
 from earmark.language.surface import FIRST_PERSON
 from earmark.language.terms import FILLERS, is_small_talk, terms, word_terms, words
 from earmark.mind.bm25 import MAX_QUERY_TERMS
-from earmark.mind.ledger import slot_topic
 from earmark.mind.mind import Mind
 from earmark.recall.cues import FRAME_TERMS, Cues, cues_of
+from earmark.recall.subjects import may_be_misheard, named_speakers
 
 # A long turn asks about whatever it ends on.
 _MAX_CHARS = 2_000
@@ -23,6 +23,7 @@ _BORROWED_CHARS = 80
 _BORROWED_WEIGHT = 0.6
 _ALIAS_WEIGHT = 0.8
 _FRAME_WEIGHT = 0.2
+_LAST_TIME = frozenset(terms("last previous time call session"))
 _NAME = re.compile(r"[^\W\d_]+(?:['’]s\b)?")
 
 
@@ -62,18 +63,22 @@ def read_query(mind: Mind, ask: Ask) -> Query:
     spoken = words(text)
     cues = cues_of(spoken)
     periods = tuple(find_periods(text, ask.now.date()))
-    speakers = _speakers_by_word(mind)
-    names = {word: speakers[known] for word in spoken if (known := _name_in(mind, word, speakers))}
-    subjects = list(dict.fromkeys(names.values()))
-    if ask.speaker is not None and not subjects and not FIRST_PERSON.isdisjoint(spoken):
-        subjects = [ask.speaker]
+    names = named_speakers(mind, text, spoken)
+    first_person = ask.speaker is not None and not FIRST_PERSON.isdisjoint(spoken)
+    subjects = dict.fromkeys(filter(None, [*names.values(), ask.speaker if first_person else None]))
 
     undated = text
     for period in reversed(periods):
         undated = f"{undated[: period.span[0]]} {undated[period.span[1] :]}"
     # A speaker's name is in the turns addressed to them, not in those that they spoke.
-    topical = [word for word in words(undated) if word not in names]
-    own = _own_terms(mind, topical) or _own_terms(mind, spoken)
+    own = _own_terms(mind, [word for word in words(undated) if word not in names])
+    if cues.last_session and own.keys() <= FRAME_TERMS | _LAST_TIME:
+        periods = periods or _last_session(mind, ask)
+        own = {} if periods else own
+    if periods and own.keys() <= FRAME_TERMS:
+        own = {}  # "What did we talk about on Monday?" asks by its date alone.
+    elif not own:
+        own = _own_terms(mind, spoken)
     weighted = _alias_terms(mind, own) | own
     question = text
     if cues.follow_up and len(own) <= _FOLLOW_UP_TERMS and (earlier := _just_said(mind, ask)):
@@ -90,56 +95,21 @@ def read_query(mind: Mind, ask: Ask) -> Query:
         subjects=tuple(subjects),
         periods=periods,
         cues=cues,
-        small_talk=is_small_talk(text) and not _asks_with_plain_words(spoken),
+        small_talk=is_small_talk(text) and not cues.bare_question,
     )
 
 
-def _asks_with_plain_words(spoken: list[str]) -> bool:
-    """ "Who am I?" and "What do I do?" hold no term, yet they are no small talk."""
-    asks = not {"who", "what", "where", "when"}.isdisjoint(spoken)
-    return asks and not FIRST_PERSON.isdisjoint(spoken)
-
-
-def _speakers_by_word(mind: Mind) -> dict[str, str]:
-    """Each speaker under the words of their label, and of any name that they gave themselves."""
-    speakers = {
-        word: speaker
-        for role, speaker in mind.history.voices
-        if speaker is not None and role != "assistant"
-        for word in words(speaker)
-        if word_terms(word)
-    }
-    for entry in mind.ledger.on_topic(slot_topic("name")):
-        if entry.turn.speaker is not None:
-            for word in words(entry.claim.text):
-                if set(word_terms(word)) & set(entry.claim.value):
-                    speakers.setdefault(word, entry.turn.speaker)
-    return speakers
-
-
-def _name_in(mind: Mind, word: str, speakers: dict[str, str]) -> str | None:
-    """The speaker's name that a word is: as written, as a possessive, or as misheard."""
-    bare = word.removesuffix("'s")
-    if not speakers or bare in speakers:
-        return bare if speakers else None
-    if not _unknown(mind, bare):
-        return None
-    for heard in (bare, bare.removesuffix("s")):
-        sound = sound_of(heard)
-        if sound and (name := closest(heard, [n for n in speakers if sound_of(n) == sound])):
-            return name
-    return None
-
-
-def _unknown(mind: Mind, word: str) -> bool:
-    return any(term not in mind.history.terms for term in word_terms(word))
+def _last_session(mind: Mind, ask: Ask) -> tuple[Period, ...]:
+    history = mind.history
+    ends = [rows[-1] for key, rows in history.sessions.items() if key != ask.session_id]
+    days = [history[max(ends, key=history.order)].at.date()] if ends else []
+    return tuple(Period(day, day, (0, 0), relative=True) for day in days)
 
 
 def _own_terms(mind: Mind, spoken: list[str]) -> dict[str, float]:
     own = {}
     for word in spoken:
-        if _unknown(mind, word):
-            bare = word.removesuffix("'s")
+        if may_be_misheard(mind, bare := word.removesuffix("'s")):
             word = closest(bare, mind.left.names_like(bare)) or word
         for term in word_terms(word):
             own[term] = _FRAME_WEIGHT if term in FRAME_TERMS else 1.0

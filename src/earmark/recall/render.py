@@ -15,6 +15,8 @@ _WEIGH_DELIVERY = "Tags in brackets tell how it sounded. Weigh them above the wo
 _SPECIAL_TOKENS = 2  # So that the budget also holds for a count that includes [CLS] and [SEP].
 _QUOTE_MARKS = 2
 _MIN_TEXT_TOKENS = 12  # An item that would get fewer is left out instead.
+# When long items compete, the best two get this many times the room of the rest.
+_SHARES = (5, 2)
 _MAX_LABEL_CHARS = 40
 _MAX_PART_CHARS = 80
 _MAX_TAGS = 6
@@ -59,6 +61,9 @@ class _Line:
     overhead: int
     tagged: bool
     heading: str
+    least: int
+    """The fewest tokens of its text that are worth showing."""
+    share: int = 1
 
 
 def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
@@ -77,22 +82,23 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
     for line in (*memories[:1], *persona[:1], *memories[1:], *persona[1:]):
         needed = {line.heading, _WEIGH_DELIVERY if line.tagged else line.heading} - framing
         fixed = line.overhead + sum(map(counter.count_label, needed))
-        least = min(line.found.tokens, _MIN_TEXT_TOKENS)
-        if floor + fixed + least <= room:
+        if floor + fixed + line.least <= room:
             lines.append(line)
             framing |= needed
-            room, floor = room - fixed, floor + least
+            room, floor = room - fixed, floor + line.least
 
+    for line, share in zip(memories, _SHARES, strict=False):
+        line.share = share
     quoted: dict[int, str] = {}
-    # Shortest first, so that what a short item does not need goes to the long ones.
-    by_length = sorted(lines, key=lambda line: line.found.tokens)
-    for waiting, line in zip(range(len(lines), 0, -1), by_length, strict=True):
+    shares = sum(line.share for line in lines)
+    # The soonest satisfied first, so that what a short item does not need goes to the long ones.
+    for line in sorted(lines, key=lambda line: (line.found.tokens - line.least) / line.share):
         text, tokens = line.found.item.text, line.found.tokens
-        if tokens > room // waiting:
-            text = excerpt(text, contents.weights, room // waiting, counter)
+        if tokens > (allowed := line.least + (room - floor) * line.share // shares):
+            text = excerpt(text, contents.weights, allowed, counter)
             tokens = counter.count(text)
         quoted[id(line)] = f'{line.label} "{quotable(text)}"'
-        room -= tokens
+        room, floor, shares = room - tokens, floor - line.least, shares - line.share
 
     block = []
     for heading, group in ((_MEMORIES, memories), (_PERSONA, persona)):
@@ -125,7 +131,14 @@ def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     if tags := _tags(item):
         parts.append(f"[{', '.join(tags)}]")
     overhead = sum(map(counter.count_label, parts)) + 1 + _QUOTE_MARKS
-    return _Line(found, f"{' '.join(parts)}:", overhead, bool(tags), heading)
+    return _Line(
+        found,
+        f"{' '.join(parts)}:",
+        overhead,
+        bool(tags),
+        heading,
+        min(found.tokens, _MIN_TEXT_TOKENS),
+    )
 
 
 def _tags(item: Item) -> list[str]:

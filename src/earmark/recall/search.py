@@ -40,5 +40,5 @@ def search(mind: Mind, hits: Hits, vector: Vectors, pool: Pool, strategy: Strate
     order = np.lexsort((-pool.rows, -scores))  # The newer of two equals comes first.
     signals = confidence.signals(mind, hits, known, scores, order, weights)
     if hits.sounded and pool.rows.item(order[0]) in hits.sounded:
-        signals |= confidence.FOUND_BY_SOUND
+        signals |= confidence.MATCHED_WITHOUT_WORDS
     return Ranking(pool.rows[order], scores[order], signals)

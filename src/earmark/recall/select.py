@@ -1,19 +1,24 @@
 """Gives out the k places: one per statement, what holds before what held, and no echoes."""
 
 import heapq
+import re
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 
 from earmark.language.embedder import Vectors
 from earmark.language.surface import Form
 from earmark.language.terms import terms
-from earmark.mind.items import claim_item, told_by
+from earmark.mind.history import NOBODY
+from earmark.mind.items import told_by
 from earmark.mind.ledger import Entry, Statement
 from earmark.mind.mind import Mind
+from earmark.recall.cues import FRAME_TERMS
 from earmark.recall.found import Found, closed_claims, found_claim, found_turn, is_whole
 from earmark.recall.match import Hits
 from earmark.recall.search import Ranking
+from earmark.records import StoredTurn
 
 # In logits. When the answer is a list, a turn gives this up for each place that its session has.
 # More gains on LongMemEval and loses on LoCoMo.
@@ -23,6 +28,9 @@ _ECHO_PENALTY = 100.0
 _ECHO_OVERLAP = 0.5
 # A query is about a claim, not the rest of its turn, unless the whole turn is this much nearer.
 _ABOUT_MARGIN = 0.08
+_REQUEST = re.compile(r"\W*(?:\w+\W+){0,2}(?:remind|tell) me\b[^.!]*\W*$", re.IGNORECASE)
+# A turn that adds no more terms than this to a statement ("like I said, ...") only repeats it.
+_PADDING_TERMS = 2
 _ONLY_ASKS, _SMALL_TALK = Form.ONLY_ASKS.value, Form.SMALL_TALK.value
 
 
@@ -76,14 +84,18 @@ class _Places:
 
     def _is_echo(self, row: int) -> bool:
         """Whether a turn only asks what the query asks, or led up to it."""
-        if not self._form.item(row) & _ONLY_ASKS or row in self._hits.sounded:
+        if row == NOBODY or row in self._hits.sounded:
             return False
-        turn, asked = self._mind.history[row], self._hits.query.own_terms
-        if self._hits.query.cues.follow_up and turn.session_id == self._hits.query.ask.session_id:
-            return not told_by(self._mind, turn)
-        if not self._hits.terms.present.item(row) or told_by(self._mind, turn):
+        history, query = self._mind.history, self._hits.query
+        turn = history[row]
+        asks = self._form.item(row) & _ONLY_ASKS or _REQUEST.match(turn.text)
+        if not asks or told_by(self._mind, turn):
             return False
-        said = set(terms(turn.text))
+        if query.cues.follow_up and turn.session_id == query.ask.session_id:
+            return True
+        if not self._hits.terms.present.item(row):
+            return False
+        said, asked = set(terms(turn.text)) - FRAME_TERMS, query.own_terms - FRAME_TERMS
         return len(said & asked) >= _ECHO_OVERLAP * len(said | asked)
 
     def _take(self, row: int, told: list[Entry], score: float) -> None:
@@ -92,7 +104,12 @@ class _Places:
         closed = closed_claims(mind, told, self._as_of)
         whole = is_whole(turn, told)
         wording = self._wording.item(row), len(closed)
-        if wording in self._taken or (whole and self._taken.issuperset(statements)):
+        if wording in self._taken or (
+            told and self._taken.issuperset(statements) and (whole or _adds_nothing(turn, told))
+        ):
+            return
+        if self._as_of is not None and turn.at > self._as_of:
+            self._take_hindsight(told, self._as_of, score)
             return
         self._taken.update((wording, *statements))
         self._sessions[turn.session_id] += 1
@@ -103,12 +120,20 @@ class _Places:
             found = found_claim(mind, about, self._as_of, score)
         else:
             found = found_turn(mind, turn, self._as_of, score)
-            if restated:
-                found.item.sources = claim_item(mind, told[0], as_of=self._as_of).sources
         place = len(self._found)
         if about and about in closed:
             self._take_successor(mind.ledger.statement(about), score)
         self._found.insert(place if self._hits.query.cues.past else len(self._found), found)
+
+    def _take_hindsight(self, told: list[Entry], as_of: datetime, score: float) -> None:
+        """Of a later turn, only a fact that had begun by `as_of` belongs in the answer."""
+        for entry in told:
+            began, statement = entry.claim.valid_from, self._mind.ledger.statement(entry)
+            wanted = entry.claim.kind == "fact" and statement not in self._taken
+            if wanted and began and began <= as_of.date():
+                self._taken.add(statement)
+                self._found.append(found_claim(self._mind, entry, as_of, score))
+                return
 
     def _take_successor(self, closed: Statement, score: float) -> None:
         """What replaced a statement answers the same query, though it may share no word with it."""
@@ -127,3 +152,8 @@ class _Places:
         if cosines.max() + _ABOUT_MARGIN < of_turn and not is_whole(mind.history[row], told):
             return None
         return told[int(cosines.argmax())]
+
+
+def _adds_nothing(turn: StoredTurn, told: list[Entry]) -> bool:
+    claimed = {term for entry in told for term in terms(entry.claim.text)}
+    return len(set(terms(turn.text)) - claimed) <= _PADDING_TERMS

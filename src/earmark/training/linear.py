@@ -62,13 +62,14 @@ def fit_ranking(
 
 
 def fit_logistic(
-    signals: Sequence[Mapping[str, float]], labels: Sequence[bool]
+    signals: Sequence[Mapping[str, float]], labels: Sequence[bool], counts: Sequence[float]
 ) -> dict[str, float]:
     """Logistic regression with both classes given equal weight, so that 0.5 means even odds."""
     names = list(signals[0])
     table = np.array([[row[name] for name in names] for row in signals])
     truth = np.array(labels)
-    share = np.where(truth, 0.5 / truth.sum(), 0.5 / (~truth).sum())
+    share = np.array(counts)
+    share /= 2 * np.where(truth, share[truth].sum(), share[~truth].sum())
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logits = table @ weights

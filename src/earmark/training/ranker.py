@@ -2,8 +2,7 @@
 
     python -m earmark.training.ranker --data runs/store locomo=PATH realtalk=PATH ...
 
-One set of weights serves every benchmark, so they are fitted on a mix. The same set may be named
-twice, as for LongMemEval's S and oracle files.
+One set of weights serves every benchmark, so they are fitted on a mix.
 """
 
 import argparse
@@ -11,10 +10,11 @@ import json
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 from rich.progress import track
 
@@ -33,13 +33,19 @@ from earmark.records import DEFAULT_TENANT
 from earmark.requests import RecallRequest
 from earmark.settings import Settings
 from earmark.training.linear import Pool, fit_logistic, fit_ranking
+from earmark.training.stories import stories
+
+_Node = tuple[str, str, str]
 
 FOLDS = 4
+_SETS = ("locomo", "realtalk", "longmemeval")
+"""PrefEval is left out: its histories all share their topics, and the persona answers it."""
 # What a question counts for. A small set is raised, so that the largest cannot decide alone.
-_QUESTION_WEIGHTS = {"realtalk": 1.5, "longmemeval": 2.0}
+_QUESTION_WEIGHTS = {"realtalk": 1.5, "longmemeval": 2.0, "stories": 6.0}
 # Few questions in the data ask what the assistant said, and in most of those only the assistant
 # mentions the topic. So the fit cannot learn that "you said" outweighs the user's own words.
-_PRIORS = {"by_assistant_if_asked": 3.5}
+# Nor do its assistants ever give the user a booking number, so it would all but ban their turns.
+_PRIORS = {"by_assistant_if_asked": 3.5, "by_assistant": -3.5}
 # The cross-encoder is slow, and has one weight to fit.
 _RERANKED_SHARE = 0.15
 _RERANK_DEPTH = 16
@@ -50,7 +56,8 @@ class Case:
     """A question, as the read path saw it."""
 
     dataset: str
-    history_id: str
+    histories: frozenset[str]
+    """Its own, and for a stray question also the one that it came from."""
     question: Question
     searched: Searched
 
@@ -58,7 +65,7 @@ class Case:
 @dataclass(frozen=True, slots=True)
 class Example:
     dataset: str
-    history_id: str
+    histories: frozenset[str]
     pool: Pool | None
     """None for a question with no gold turn."""
     read: tuple[list[int], Floats] | None
@@ -69,17 +76,21 @@ class Example:
 
 def cases(engine: Engine, dataset: str, histories: Iterator[History]) -> Iterator[Case]:
     """Each history's own questions, and some of the previous one's, which it cannot answer."""
-    foreign: Sequence[Question] = ()
+    previous = None
     for history in track(histories, description=dataset):
         ingest(engine, history)
-        strays = [replace(q, gold=frozenset(), answerable=False) for q in foreign[::4]]
-        for question in (*history.questions, *strays):
-            now = history.questions[0].now if question in strays else question.now
-            request = RecallRequest(user_id=history.user_id, text=question.text, now=now)
+        asked = [(question, frozenset([history.id])) for question in history.questions]
+        if previous is not None and dataset in _SETS:
+            now, both = history.questions[0].now, frozenset([history.id, previous.id])
+            asked += [
+                (replace(q, answerable=False, now=now), both) for q in previous.questions[::4]
+            ]
+        for question, ids in asked:
+            request = RecallRequest(user_id=history.user_id, text=question.text, now=question.now)
             searched = engine.draft(DEFAULT_TENANT, request).searched
             if searched is not None and len(searched.pool.rows):
-                yield Case(dataset, history.id, question, searched)
-        foreign = history.questions
+                yield Case(dataset, ids, question, searched)
+        previous = history
 
 
 def example(case: Case, settings: Settings, dice: random.Random) -> tuple[list[str], Example]:
@@ -101,7 +112,7 @@ def example(case: Case, settings: Settings, dice: random.Random) -> tuple[list[s
             read_by_reranker = [rows.index(row) for row in best], logits
     signals = searched.ranking.signals
     made = Example(
-        case.dataset, case.history_id, pool, read_by_reranker, signals, question.answerable
+        case.dataset, case.histories, pool, read_by_reranker, signals, question.answerable
     )
     return list(known), made
 
@@ -121,16 +132,35 @@ def fit(names: list[str], examples: Sequence[Example]) -> Weights:
     return Weights(
         ranking=ranking,
         reranking=fit_ranking(["first_pass", "cross_encoder"], pairs, {}),
-        confidence=fit_logistic([e.signals for e in examples], [e.answerable for e in examples]),
+        confidence=fit_logistic(
+            [e.signals for e in examples],
+            [e.answerable for e in examples],
+            [_QUESTION_WEIGHTS.get(e.dataset, 1.0) for e in examples],
+        ),
     )
 
 
-def folds(examples: Sequence[Example]) -> list[dict[str, list[str]]]:
-    """Deal each set's histories out in turn."""
-    ids = defaultdict(set)
-    for each in examples:
-        ids[each.dataset].add(each.history_id)
-    return [{name: sorted(ids[name])[fold::FOLDS] for name in ids} for fold in range(FOLDS)]
+def folds(kinship: "nx.Graph[_Node]") -> list[dict[str, list[str]]]:
+    """Deal the histories out in turn, keeping together any that share a speaker or a question."""
+    dealt: list[dict[str, list[str]]] = [defaultdict(list) for _ in range(FOLDS)]
+    kin = [
+        sorted(n[:2] for n in group if n[2] == "history")
+        for group in nx.connected_components(kinship)
+    ]
+    for number, histories in enumerate(sorted(kin)):
+        for dataset, history_id in histories:
+            dealt[number % FOLDS][dataset].append(history_id)
+    return dealt
+
+
+def _noting_kin(
+    kinship: "nx.Graph[_Node]", dataset: str, histories: Iterable[History]
+) -> Iterator[History]:
+    for history in histories:
+        speakers = {turn.speaker.lower() for _, turn in history.turns() if turn.speaker}
+        for shared in (*speakers, history.id.removesuffix("_abs")):
+            kinship.add_edge((dataset, history.id, "history"), (dataset, shared, "shared"))
+        yield history
 
 
 def main() -> None:
@@ -141,21 +171,28 @@ def main() -> None:
     dice = random.Random(0)
     names: list[str] = []
     examples = []
-    for dataset, _, path in (named.partition("=") for named in arguments.sets):
-        with Engine(
-            Settings(data=str(arguments.data / dataset), cache_mb=256).without_llm()
-        ) as engine:
-            for case in cases(engine, dataset, read(dataset, Path(path))):
-                names, made = example(case, engine.settings, dice)
+    paths = dict(named.partition("=")[::2] for named in arguments.sets)
+    if not paths.keys() <= set(_SETS):
+        parser.error(f"the sets to fit on are {', '.join(_SETS)}")
+    kinship: nx.Graph[_Node] = nx.Graph()
+    sets = {name: _noting_kin(kinship, name, read(name, Path(p))) for name, p in paths.items()}
+    for dataset, histories in (sets | {"stories": stories()}).items():
+        settings = Settings(data=str(arguments.data / dataset), cache_mb=256).without_llm()
+        with Engine(settings) as engine:
+            for case in cases(engine, dataset, histories):
+                names, made = example(case, settings, dice)
                 examples.append(made)
     held_out = [
         {
             "left_out": left_out,
             "weights": asdict(
-                fit(names, [e for e in examples if e.history_id not in left_out[e.dataset]])
+                fit(
+                    names,
+                    [e for e in examples if e.histories.isdisjoint(left_out.get(e.dataset, ()))],
+                )
             ),
         }
-        for left_out in folds(examples)
+        for left_out in folds(kinship)
     ]
     package = Path(earmark.__file__).parent
     shipped = json.dumps(asdict(fit(names, examples)), indent=2)

@@ -177,6 +177,8 @@ def _distance(read: Reading) -> Days | None:
         return None  # "I read it in two days" is a duration.
     first, last = (-most, -least) if read("ago") else (least, most)
     start, end = shift(read.anchor, unit, first), shift(read.anchor, unit, last)
+    if unit == "week":  # It is counted in days. "Two months ago" names a whole month.
+        return start, end
     return whole(start, unit)[0], whole(end, unit)[1]
 
 

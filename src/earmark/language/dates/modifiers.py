@@ -59,7 +59,7 @@ def _offset(match: re.Match[str], start: date, end: date) -> Days:
         if unit == "weekend" and sign > 0 and edge.weekday() < 5:
             counts = (counts[0] - 1, counts[1] - 1)
         first, last = sorted(shift(edge, unit, sign * count) for count in counts)
-        return whole(first, unit)[0], whole(last, unit)[1]
+        return (first, last) if unit == "week" else (whole(first, unit)[0], whole(last, unit)[1])
     first, last = sorted((edge + timedelta(sign), shift(edge, unit, sign)))
     return first, last
 

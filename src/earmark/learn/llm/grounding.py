@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from earmark.language.lexicon import lexicon
 from earmark.language.terms import terms, words
 from earmark.learn.llm.replies import LONGEST_TEXT
-from earmark.learn.local.grammar import lexicon
 from earmark.records import StoredTurn
 
 _FRAME = frozenset(terms("user speaker"))

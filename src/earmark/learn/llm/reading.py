@@ -103,6 +103,9 @@ class Notebook:
     def _slotted(self, claim: Claim, stated: Stated[int]) -> Claim:
         """Give a claim the slot by which its rivals are found, whichever extractor read them."""
         for local, sources in self._local:
+            # The model names slots only for the speaker, and knows better whom a sentence is about.
+            if local.subject and stated.slot != "none":
+                continue
             if local.slot and local.value and set(local.value) <= set(claim.value):
                 return replace(
                     claim,

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from earmark.language.embedder import Embedder, Vectors, load_embedder
+from earmark.language.lexicon import lexicon
 from earmark.language.terms import words
 from earmark.learn.extractor import Finding, Passage, Reading, Said
 from earmark.learn.local.feelings import recurring
-from earmark.learn.local.grammar import lexicon
 from earmark.learn.local.judging import Judge
 from earmark.learn.local.reading import TurnReader
 from earmark.learn.local.relations import relations

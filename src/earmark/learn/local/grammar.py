@@ -1,11 +1,8 @@
-"""The word lists of `grammar.toml`, and the lexicon of parts of speech."""
+"""The word lists of `grammar.toml`."""
 
 import re
 import tomllib
-from functools import cache
-from importlib.metadata import distribution
 from importlib.resources import files
-from pathlib import Path
 from typing import NamedTuple
 
 from earmark.language.terms import stem, terms
@@ -148,15 +145,3 @@ ITS_NAME_PHRASES = _phrases("its_name")
 OTHERS_NAME_PHRASES = _phrases("others_name")
 REMINISCING_PHRASES = _phrases("reminiscing")
 UNREAL_PHRASES = _phrases("unreal")
-
-
-@cache
-def lexicon() -> dict[str, str]:
-    """Each word's commonest Penn Treebank tag, by its exact case: Brill's lexicon, from TextBlob.
-
-    The file is read in place because importing TextBlob imports NLTK, which takes a second.
-    """
-    path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
-    rows = map(str.split, path.read_text(encoding="utf-8").splitlines())
-    tags: dict[str, str] = {}
-    return {row[0]: tags.setdefault(row[1], row[1]) for row in rows if len(row) == 2}

@@ -1,5 +1,6 @@
 """Settles each token's part of speech from its neighbours."""
 
+from earmark.language.lexicon import lexicon
 from earmark.learn.local import grammar
 from earmark.learn.local.tokens import (
     AUXILIARIES,
@@ -89,7 +90,7 @@ def _is_name(token: Token, before: Token, after: Token) -> bool:
     if token.capital and token.tag in _OPEN:
         if before.tag is not Tag.STOP:
             return token.tag is not Tag.ADJECTIVE or after.tag is not Tag.NOUN
-        named = grammar.lexicon().get(token.word.title()) == "NNP"
+        named = lexicon().get(token.word.title()) == "NNP"
         return token.tag is Tag.NOUN and named and after.capital and after.word != "i"
     introduced = before.word in ("called", "named") or before.word in ("dr", "mr", "mrs")
     return introduced and token.tag is Tag.NOUN
@@ -97,7 +98,7 @@ def _is_name(token: Token, before: Token, after: Token) -> bool:
 
 def _is_rare_noun(token: Token, before: Token, *, cased: bool) -> bool:
     """Whether a word that the lexicon lacks in any case stands where names seldom do."""
-    unlisted = not token.capital and token.word.title() not in grammar.lexicon()
+    unlisted = not token.capital and token.word.title() not in lexicon()
     being = token.stem in grammar.BEINGS and not token.capital
     return being or (unlisted and (cased or before.word in ("a", "an", "my", "our", "some")))
 

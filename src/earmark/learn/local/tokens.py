@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
+from earmark.language.lexicon import lexicon
 from earmark.language.terms import FILLERS, stem, words
 from earmark.learn.local import grammar
 
@@ -155,17 +156,16 @@ def _usual_tag(word: str) -> Tag:
         return Tag.NUMBER
     if word.endswith("s") and grammar.FIXED_TAGS.get(word[:-1]) in ("TIME", "NOUN"):
         return Tag[grammar.FIXED_TAGS[word[:-1]]]
-    lexicon = grammar.lexicon()
     if penn := _penn_tag(word):
         return _PENN.get(penn, Tag.ADVERB)
     if "-" in word:
         last = _usual_tag(word.rpartition("-")[2])
         return last if last in (Tag.NOUN, Tag.NUMBER) else Tag.ADJECTIVE
-    if (titled := lexicon.get(word.title())) is not None:
+    if (titled := lexicon().get(word.title())) is not None:
         return Tag.ADJECTIVE if titled == "JJ" else Tag.NAME
-    if word.endswith("s") and lexicon.get(word[:-1]) == "NN":
+    if word.endswith("s") and lexicon().get(word[:-1]) == "NN":
         return Tag.NOUN
-    if word.endswith("s") and lexicon.get(word[:-1].removesuffix("e") + "ing"):
+    if word.endswith("s") and lexicon().get(word[:-1].removesuffix("e") + "ing"):
         return Tag.VERB
     # A word that the lexicon lacks is most often a name.
     guesses = (tag for end, tag in _SUFFIXES.items() if word[3:].endswith(end))
@@ -174,20 +174,18 @@ def _usual_tag(word: str) -> Tag:
 
 def _penn_tag(word: str) -> str | None:
     """The lexicon is American, so a British spelling is also tried in its way."""
-    lexicon = grammar.lexicon()
     spellings = (word.replace(british, american) for british, american in _AMERICAN)
-    return lexicon.get(word) or next(filter(None, map(lexicon.get, spellings)), None)
+    return lexicon().get(word) or next(filter(None, map(lexicon().get, spellings)), None)
 
 
 def is_known(word: str) -> bool:
     """Whether a lower-case word is an English one, and not only a name."""
-    return word in grammar.FIXED_TAGS or grammar.lexicon().get(word, "FW") != "FW" or word.isdigit()
+    return word in grammar.FIXED_TAGS or lexicon().get(word, "FW") != "FW" or word.isdigit()
 
 
 @lru_cache(maxsize=65_536)
 def can_be_verb(word: str) -> bool:
     """Whether a word is ever a verb in the present tense, going by its other forms."""
-    lexicon = grammar.lexicon()
     bases = {word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)}
     forms = (
         form
@@ -196,6 +194,6 @@ def can_be_verb(word: str) -> bool:
         for form in (base, root + "ing", root + "ed")
     )
     return not word.endswith("ing") and any(
-        form in lexicon if form.endswith("ing") else lexicon.get(form, "")[:2] == "VB"
+        form in lexicon() if form.endswith("ing") else lexicon().get(form, "")[:2] == "VB"
         for form in forms
     )
