@@ -115,15 +115,18 @@ class Source(BaseModel):
 
 
 class Item(BaseModel):
-    """One thing that can be recalled: a turn or a fact, a trait or an affect."""
+    """One thing that can be recalled: a turn or a fact, a trait or an affect.
+
+    `kind`, `role` and `status` are plain strings, since a newer server may know more of each.
+    """
 
     id: str
-    kind: Kind | str
+    kind: str
     text: str
     speaker: str | None = None
-    role: Role | str = "user"
+    role: str = "user"
     at: datetime
-    status: Status | str = "current"
+    status: str = "current"
     valid_from: date | None = None
     valid_until: date | None = None
     sources: list[Source]

@@ -1,6 +1,7 @@
 """Opens the store and the models, and wires the layers into one running whole."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
@@ -31,7 +32,7 @@ from earmark.store import sessions
 from earmark.store.database import Database
 from earmark.store.jobs import Batch, JobKind
 from earmark.store.write import Writer
-from earmark.traffic import Traffic
+from earmark.traffic import Traffic, cores
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,7 @@ def open_parts(
     sorter = SchemaSorter(embedder, settings.models)
 
     traffic = Traffic()
+    beside = opened.enter_context(ThreadPoolExecutor(cores(), "earmark-match"))
     writer = Writer(database, mirrored=backend.external)
     minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
     learner = Learner(minds, writer, extractor, sorter, embedder, counter, traffic.give_way)
@@ -97,7 +99,7 @@ def open_parts(
         writer=writer,
         minds=minds,
         traffic=traffic,
-        recaller=Recaller(minds, embedder, counter, styles, settings.timezone),
+        recaller=Recaller(minds, embedder, counter, styles, settings.timezone, beside),
         reranker=cache(partial(_open_reranker, settings)),
         committer=committer,
         worker=worker,

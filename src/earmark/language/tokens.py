@@ -15,7 +15,7 @@ from earmark.settings import DEFAULT_EMBEDDER
 
 def quotable(text: str) -> str:
     """The text on one line and without double quotes, so that it cannot leave its quotation."""
-    return " ".join(text.split()).replace('"', "'")
+    return (text if text.isprintable() else " ".join(text.split())).replace('"', "'")
 
 
 class TokenCounter:

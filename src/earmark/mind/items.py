@@ -26,36 +26,46 @@ def is_past(statement: Statement, as_of: datetime | None = None) -> bool:
 
 def told_by(mind: Mind, turn: StoredTurn) -> list[Entry]:
     """The claims that decide a turn's status: its facts and traits, or else its affects."""
-    own = [entry for entry in mind.ledger.of_turn(turn.pk) if not entry.stored.consolidated]
+    if not (entries := mind.ledger.of_turn(turn.pk)):
+        return []
+    own = [entry for entry in entries if not entry.stored.consolidated]
     return [entry for entry in own if entry.claim.kind != "affect"] or own
 
 
 def turn_item(
-    mind: Mind, turn: StoredTurn, *, score: float | None = None, as_of: datetime | None = None
+    mind: Mind,
+    turn: StoredTurn,
+    *,
+    score: float | None = None,
+    as_of: datetime | None = None,
+    told: list[Entry] | None = None,
 ) -> Item:
-    """A turn, dated by its claims, and past once any of those is."""
+    """A turn, dated by its claims, and past once any of those is. `told` saves looking them up."""
     closed = valid_from = valid_until = None
-    for entry in reversed(told_by(mind, turn)):
+    for entry in reversed(told_by(mind, turn) if told is None else told):
         statement = mind.ledger.statement(entry)
         closed = statement if is_past(statement, as_of) else closed
         valid_from = entry.claim.valid_from or valid_from
         valid_until = entry.claim.valid_until or valid_until
-    return Item(
-        id=turn.id,
-        kind="turn",
-        text=turn.text,
-        speaker=turn.speaker,
-        role=turn.role,
-        at=turn.at,
-        status="past" if closed else "current",
-        valid_from=valid_from,
-        valid_until=closed.valid_until if closed else valid_until,
-        sources=[_source(turn)],
-        score=score,
-        delivery=turn.delivery,
-        language=turn.language,
-        audio_ref=turn.audio_ref,
-        metadata=turn.metadata or {},
+    # From plain data, which takes half the time of nested constructors.
+    return Item.model_validate(
+        {
+            "id": turn.id,
+            "kind": "turn",
+            "text": turn.text,
+            "speaker": turn.speaker,
+            "role": turn.role,
+            "at": turn.at,
+            "status": "past" if closed else "current",
+            "valid_from": valid_from,
+            "valid_until": closed.valid_until if closed else valid_until,
+            "sources": [{"session_id": turn.session_id, "turn_id": turn.turn_id}],
+            "score": score,
+            "delivery": turn.delivery,
+            "language": turn.language,
+            "audio_ref": turn.audio_ref,
+            "metadata": turn.metadata or {},
+        }
     )
 
 

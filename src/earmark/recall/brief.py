@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from earmark.language.surface import Form
-from earmark.mind.items import is_past
+from earmark.mind.items import is_past, told_by
 from earmark.mind.ledger import Entry, slot_topic
 from earmark.mind.mind import Mind
 from earmark.recall.found import Found, found_claim, found_turn
@@ -66,7 +66,7 @@ def _memories(mind: Mind, ask: Ask, last: list[int], k: int) -> list[Found]:
     rest = [row for row in rest if not history.column("form")[row] & Form.SMALL_TALK.value]
     rest.sort(key=lambda row: _substance(mind, row), reverse=True)
     for row in sorted(rest[: max(k - len(found), 0)], key=history.order):
-        found.append(found_turn(mind, history[row], ask.as_of))
+        found.append(found_turn(mind, history[row], told_by(mind, history[row]), ask.as_of))
     return found[:k]
 
 

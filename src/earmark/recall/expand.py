@@ -31,9 +31,10 @@ _SIMILAR_WEIGHT = 0.25
 """What an entity's cosine counts for, against a share of the query's terms."""
 _TIE_BREAK = 0.05
 _HOP_SEEDS = 6
+_MAX_SEED_TURNS = 128  # What is mentioned more often is linked to everything.
 _WEAK_LINK = 0.3
 """What a weak link carries, against a strong one."""
-_TURNS_PER_ENTITY = 256
+_TURNS_PER_ENTITY = 160
 DATE_SLACK_DAYS = 7
 """People tell of a thing for some days after it happened."""
 
@@ -50,47 +51,66 @@ class Pool:
     """The ledger's rows that are nearest to the query, with their cosines."""
 
 
-def expand(mind: Mind, hits: Hits, vector: Vectors, strategy: Strategy, k: int) -> Pool:
-    history, allowed = mind.history, hits.allowed
-    similar = _similar_entities(mind, hits, vector) if strategy.schemas else {}
+@dataclass(frozen=True, slots=True)
+class Leads:
+    """Where the query's words lead. It needs no vector, so it is found while one is being made."""
+
+    by_entity: Floats
+    by_hop: Floats
+    by_terms: Ids
+    routes: list[Ids]
+
+
+def follow(mind: Mind, hits: Hits, strategy: Strategy) -> Leads:
     by_entity = _spread(mind, hits.entities, np.add)
-    by_schema = _spread(mind, similar, np.maximum)
     by_hop = _spread(mind, _hop(mind, hits) if strategy.hop else {}, np.add)
-    by_claim = np.zeros(history.size)
-    claims, cosines = mind.ledger.vectors.nearest(vector, _BY_CLAIM)
-    np.maximum.at(by_claim, mind.ledger.turn_rows.values[claims], cosines)
-
-    def best(scores: Floats, count: int) -> Ids:
-        return top(scores if hits.query.ask.as_of is None else scores * allowed, count)
-
-    activation = by_entity + by_schema * _SIMILAR_WEIGHT
-    leading = best(activation, max(_BY_ENTITY, k))
+    named = hits.named if strategy.right_graph else []
+    felt = [entry.row for entity in named for entry in mind.right.affects_about(entity.key)]
     routes = [
-        leading,
-        best(by_schema, _BY_SCHEMA),
-        best(by_hop, _BY_HOP),
-        mind.ledger.turn_rows.values[claims[cosines >= _MIN_CLAIM_COSINE]],
-        _by_date(mind, hits, activation),
+        _best(hits, by_hop, _BY_HOP),
+        _by_date(mind, hits, by_entity),
+        mind.ledger.turn_rows.values[felt[-_BY_FEELING:]],
         np.array(sorted(hits.sounded)[-_BY_SOUND:], dtype=np.intp),
     ]
+    by_terms = _best(hits, hits.terms.scores, _BY_TERMS) if strategy.safety_net else NO_IDS
+    return Leads(by_entity, by_hop, by_terms, routes)
+
+
+def expand(
+    mind: Mind, hits: Hits, leads: Leads, vector: Vectors, strategy: Strategy, k: int
+) -> Pool:
+    history, allowed = mind.history, hits.allowed
+    similar = _similar_entities(mind, hits, vector) if strategy.schemas else {}
+    by_schema = _spread(mind, similar, np.maximum)
+    claims, cosines = mind.ledger.vectors.nearest(vector, _BY_CLAIM)
+    claimed = mind.ledger.turn_rows.values[claims]
+    by_claim = np.zeros(history.size, dtype=np.float32)
+    np.maximum.at(by_claim, claimed, cosines)
+    leading = _best(hits, leads.by_entity + by_schema * _SIMILAR_WEIGHT, max(_BY_ENTITY, k))
+    routes = [
+        *leads.routes,
+        leading,
+        _best(hits, by_schema, _BY_SCHEMA),
+        claimed[cosines >= _MIN_CLAIM_COSINE],
+    ]
     leading = leading[:_WITH_NEIGHBOURS]
-    if strategy.right_graph:
-        felt = [entry for e in hits.named for entry in mind.right.affects_about(e.key)]
-        if felt:
-            routes.append(mind.ledger.turn_rows.values[[e.row for e in felt[-_BY_FEELING:]]])
     if strategy.safety_net:
         # For what the graphs miss: a word that is no entity, or a turn not yet learned from.
-        by_terms = best(hits.terms.scores, _BY_TERMS)
         among = None if hits.query.ask.as_of is None else allowed.nonzero()[0]
         by_vector, _ = history.vectors.nearest(vector, max(_BY_VECTOR, k), among)
-        routes += [by_terms, by_vector]
-        leading = np.concatenate([by_terms[:_WITH_NEIGHBOURS], by_vector[: _WITH_NEIGHBOURS // 2]])
+        routes += [leads.by_terms, by_vector]
+        best = leads.by_terms[:_WITH_NEIGHBOURS], by_vector[: _WITH_NEIGHBOURS // 2]
+        leading = np.concatenate(best)
     after = history.column("after")
     routes += [history.column("before")[leading], after[leading], after[after[leading]]]
     rows = distinct(np.concatenate(routes))
     rows = rows[allowed[rows]]
     nearest = dict(zip(claims.tolist(), cosines.tolist(), strict=True))
-    return Pool(rows, by_schema[rows], by_hop[rows], by_claim[rows], nearest)
+    return Pool(rows, by_schema[rows], leads.by_hop[rows], by_claim[rows], nearest)
+
+
+def _best(hits: Hits, scores: Floats, count: int) -> Ids:
+    return top(scores if hits.query.ask.as_of is None else scores * hits.allowed, count)
 
 
 def _similar_entities(mind: Mind, hits: Hits, vector: Vectors) -> dict[Entity, float]:
@@ -104,7 +124,8 @@ def _similar_entities(mind: Mind, hits: Hits, vector: Vectors) -> dict[Entity, f
 
 def _hop(mind: Mind, hits: Hits) -> dict[Entity, float]:
     reached: dict[Entity, float] = {}
-    for seed in hits.named[:_HOP_SEEDS]:
+    seeds = [entity for entity in hits.named if len(entity.turns) <= _MAX_SEED_TURNS]
+    for seed in seeds[:_HOP_SEEDS]:
         for other, count in mind.left.strongest_links(seed):
             if other not in hits.entities:
                 # An entity that is mentioned everywhere leads nowhere.
@@ -116,11 +137,11 @@ def _hop(mind: Mind, hits: Hits) -> dict[Entity, float]:
 
 def _spread(mind: Mind, entities: Mapping[Entity, float], combine: np.ufunc) -> Floats:
     """Pass each entity's weight on to the turns that mention it."""
-    scores = np.zeros(mind.history.size)
+    scores = np.zeros(mind.history.size, dtype=np.float32)
     if entities:
         runs = [entity.turns[-_TURNS_PER_ENTITY:] for entity in entities]
         rows = np.frombuffer(b"".join(runs), dtype=np.int32).astype(np.intp)
-        weights = np.fromiter(entities.values(), dtype=np.float64, count=len(runs))
+        weights = np.fromiter(entities.values(), dtype=np.float32, count=len(runs))
         combine.at(scores, rows, weights.repeat([len(run) for run in runs]))
     return scores
 

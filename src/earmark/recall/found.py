@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from earmark.mind.items import claim_item, is_past, told_by, turn_item
+from earmark.mind.items import claim_item, is_past, turn_item
 from earmark.mind.ledger import Entry
 from earmark.mind.mind import Mind
 from earmark.models import Item
@@ -37,11 +37,14 @@ def found_claim(
 
 
 def found_turn(
-    mind: Mind, turn: StoredTurn, as_of: datetime | None, score: float | None = None
+    mind: Mind,
+    turn: StoredTurn,
+    told: list[Entry],
+    as_of: datetime | None,
+    score: float | None = None,
 ) -> Found:
-    item = turn_item(mind, turn, score=score, as_of=as_of)
+    item = turn_item(mind, turn, score=score, as_of=as_of, told=told)
     if item.status == "past":
-        told = told_by(mind, turn)
         closed = closed_claims(mind, told, as_of)
         if len(closed) < len(told) or not is_whole(turn, closed):
             return Found(item, turn.tokens, "; ".join(entry.claim.text for entry in closed))

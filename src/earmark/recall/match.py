@@ -11,7 +11,7 @@ from earmark.mind.bm25 import TermScores
 from earmark.mind.left import Entity
 from earmark.mind.mind import Mind
 from earmark.recall.cues import synonyms
-from earmark.recall.query import Ask, Query, read_query
+from earmark.recall.query import Ask, Query
 
 # A common word is part of many entities ("dog park", "dog food"). The newest are followed.
 _ENTITIES_PER_TERM = 48
@@ -36,8 +36,7 @@ class Hits:
     """For each row, whether it may be recalled."""
 
 
-def match(mind: Mind, ask: Ask) -> Hits:
-    query = read_query(mind, ask)
+def match(mind: Mind, query: Query) -> Hits:
     scores = mind.history.terms.score(query.terms)
     total = float(scores.weights.sum())
     entities: dict[Entity, float] = {}
@@ -56,7 +55,7 @@ def match(mind: Mind, ask: Ask) -> Hits:
         named=named,
         schemas=[schema for schema, _ in schemas.most_common()],
         sounded=_sounded(mind, query),
-        allowed=_allowed(mind, ask),
+        allowed=_allowed(mind, query.ask),
     )
 
 

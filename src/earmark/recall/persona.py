@@ -120,10 +120,10 @@ def _clock(mind: Mind, ask: Ask) -> datetime:
     """The time that feelings fade against. By default it stands still while the user is away."""
     if ask.as_of is not None or ask.now_is_given:
         return ask.as_of or ask.now
-    at = mind.history.column("at")  # A record may be dated ahead.
-    return datetime.fromtimestamp(
-        at.max(where=at <= ask.now.timestamp(), initial=0), ask.now.tzinfo
-    )
+    at, now = mind.history.column("at"), ask.now.timestamp()
+    if (latest := at.max()) > now:  # A record may be dated ahead.
+        latest = at[at <= now].max(initial=0)
+    return datetime.fromtimestamp(latest, ask.now.tzinfo)
 
 
 def strength(statement: Statement, clock: datetime) -> float:

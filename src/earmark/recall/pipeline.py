@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -16,11 +17,11 @@ from earmark.mind.mind import Mind
 from earmark.models import Recall
 from earmark.recall import confidence, rerank
 from earmark.recall.brief import brief
-from earmark.recall.expand import Pool, expand
+from earmark.recall.expand import Leads, Pool, expand, follow
 from earmark.recall.match import Hits, match
 from earmark.recall.occasions import Occasions
 from earmark.recall.persona import persona
-from earmark.recall.query import Ask
+from earmark.recall.query import Ask, Query, read_query
 from earmark.recall.render import Contents, render
 from earmark.recall.search import Ranking, search
 from earmark.recall.select import select
@@ -47,9 +48,7 @@ class Matched:
 
     def is_for(self, mind: Mind, ask: Ask) -> bool:
         asked = self.hits.query.ask
-        same = asked is ask or (
-            asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
-        )
+        same = asked.now.date() == ask.now.date() and replace(asked, now=ask.now) == ask
         return same and self.mind is mind and self.version == mind.version
 
 
@@ -94,6 +93,7 @@ class Recaller:
         counter: TokenCounter,
         styles: StyleReader,
         timezone: str,
+        beside: Executor,
     ) -> None:
         self._minds = minds
         self._embedder = embedder
@@ -101,6 +101,7 @@ class Recaller:
         self._styles = styles
         self._occasions = Occasions(embedder)
         self._timezone = timezone
+        self._beside = beside
 
     def match(self, owner: Owner, request: RecallRequest, turn_id: str | None) -> Matched:
         with self._minds.open(owner) as mind:
@@ -117,19 +118,32 @@ class Recaller:
                 contents = brief(mind, ask, request.k)
                 recall = self._render(contents, request, watch)
                 return Draft(recall, request, owner, mind.version, contents)
-            matched = _match(mind, ask, heard.matched)
-            watch.lap("match", matched.ms)
-        # The models run with the mind unlocked, so that a user's other calls need not wait.
-        query = matched.hits.query
-        style_heard = self._styles.read(ask.text)
+            early = heard.matched if heard.matched and heard.matched.is_for(mind, ask) else None
+            query, version = early.hits.query if early else read_query(mind, ask), mind.version
+
+        def by_words() -> tuple[Matched, Leads]:
+            with mind.lock:
+                unchanged = mind.version == version
+                matched = (unchanged and early) or _match(mind, ask, query if unchanged else None)
+                return matched, follow(mind, matched.hits, strategy)
+
+        # The embedder lets go of the interpreter, so all that needs no vector runs beside it. The
+        # mind is unlocked meanwhile, so that the user's other calls need not wait either.
+        beside = self._beside.submit(lambda: (by_words(), self._styles.read(ask.text)))
         vector = None if query.small_talk else self._embedder.embed([query.gist])[0]
+        if beside.cancel():  # No thread was free to begin it.
+            (matched, leads), style_heard = by_words(), self._styles.read(ask.text)
+        else:
+            (matched, leads), style_heard = beside.result()
+        watch.laps["match"] = matched.ms
         watch.lap("embed")
         with mind.lock:
-            matched = _match(mind, ask, matched)
+            if matched.version != mind.version:
+                matched, leads = by_words()
             contents, searched = Contents(style=style_in_force(mind, ask, style_heard)), None
             if vector is not None:
                 hits = matched.hits
-                pool = expand(mind, hits, vector, strategy, request.k)
+                pool = expand(mind, hits, leads, vector, strategy, request.k)
                 traits = (
                     persona(mind, hits, vector, pool, self._occasions)
                     if strategy.right_graph
@@ -202,11 +216,9 @@ class Recaller:
         )
 
 
-def _match(mind: Mind, ask: Ask, earlier: Matched | None = None) -> Matched:
-    if earlier is not None and earlier.is_for(mind, ask):
-        return earlier
+def _match(mind: Mind, ask: Ask, query: Query | None = None) -> Matched:
     watch = Stopwatch()
-    hits = match(mind, ask)
+    hits = match(mind, query or read_query(mind, ask))
     names = [entity.namings[-1].name for entity in hits.named]
     return Matched(hits, mind, mind.version, names, watch.lap("match"))
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache
 
 from earmark.language.tokens import TokenCounter, quotable
 from earmark.mind.history import delivery_labels
-from earmark.models import Item
+from earmark.models import Delivery, Item
 from earmark.recall.excerpt import excerpt
 from earmark.recall.found import Found
 
@@ -116,9 +118,7 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
 def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     item = found.item
     said = item.at.date()
-    parts = [f"- {said} {_plain(item.speaker) if item.speaker else _NAMELESS[item.role]}"]
-    if item.speaker and item.role != "user":
-        parts.append(f"({item.role})")
+    parts = [_attribution(said, item.speaker, item.role)]
     if item.kind == "affect" and item.target and item.valence is not None:
         parts.append(f"feels {'good' if item.valence > 0 else 'bad'} about {_plain(item.target)}")
     if item.status == "past":
@@ -128,7 +128,7 @@ def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
         parts.append(f"(until {item.valid_until})")
     elif item.valid_from not in (None, said):
         parts.append(f"(about {item.valid_from})")
-    if tags := _tags(item):
+    if tags := item.delivery and _tags(item.delivery):
         parts.append(f"[{', '.join(tags)}]")
     overhead = sum(map(counter.count_label, parts)) + 1 + _QUOTE_MARKS
     return _Line(
@@ -141,11 +141,16 @@ def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     )
 
 
-def _tags(item: Item) -> list[str]:
-    if item.delivery is None:
-        return []
-    stressed = [f"stress on '{_plain(word)}'" for word in (item.delivery.emphasis or ())[:2]]
-    return [*delivery_labels(item.delivery)[:_MAX_TAGS], *stressed]
+@lru_cache(maxsize=4096)
+def _attribution(said: date, speaker: str | None, role: str) -> str:
+    if speaker is None:
+        return f"- {said} {_NAMELESS[role]}"
+    return f"- {said} {_plain(speaker)}{'' if role == 'user' else f' ({role})'}"
+
+
+def _tags(delivery: Delivery) -> list[str]:
+    stressed = [f"stress on '{_plain(word)}'" for word in (delivery.emphasis or ())[:2]]
+    return [*delivery_labels(delivery)[:_MAX_TAGS], *stressed]
 
 
 def _plain(label: str, limit: int = _MAX_LABEL_CHARS) -> str:

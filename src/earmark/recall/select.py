@@ -2,7 +2,6 @@
 
 import heapq
 import re
-from collections import Counter
 from datetime import datetime
 
 import numpy as np
@@ -47,7 +46,7 @@ class _Places:
         self._form = mind.history.column("form")
         self._found: list[Found] = []
         self._taken: set[object] = set()
-        self._sessions: Counter[str] = Counter()
+        self._sessions: dict[str, int] = {}
         self._wording = mind.history.column("wording")
         self._reply_to_echo: int | None = None
 
@@ -58,25 +57,30 @@ class _Places:
         while queue and len(self._found) < k:
             queued, negated_row, score = heapq.heappop(queue)
             row = -negated_row
-            told = told_by(self._mind, self._mind.history[row])
+            turn = self._mind.history[row]
+            told = told_by(self._mind, turn)
             if self._form.item(row) & _SMALL_TALK and not told and row not in self._hits.sounded:
                 continue
-            adjusted = score - self._penalty(row, told)
+            closed = closed_claims(self._mind, told, self._as_of) if told else told
+            adjusted = score - self._penalty(row, turn, told, closed)
             if adjusted < -queued and queue and adjusted < -queue[0][0]:
                 heapq.heappush(queue, (-adjusted, negated_row, score))
             else:
-                self._take(row, told, adjusted)
+                self._take(row, turn, told, closed, adjusted)
         return self._found[:k]
 
-    def _penalty(self, row: int, told: list[Entry]) -> float:
-        history = self._mind.history
-        turn = history[row]
-        penalty = _SESSION_PENALTY * self._sessions[turn.session_id] * self._hits.query.cues.several
-        if told and not self._hits.query.cues.past:
-            penalty += _PAST_PENALTY * is_whole(turn, closed_claims(self._mind, told, self._as_of))
+    def _penalty(self, row: int, turn: StoredTurn, told: list[Entry], closed: list[Entry]) -> float:
+        cues = self._hits.query.cues
+        penalty = _SESSION_PENALTY * self._sessions.get(turn.session_id, 0) * cues.several
+        if told:
+            return penalty + _PAST_PENALTY * (
+                bool(closed) and not cues.past and is_whole(turn, closed)
+            )
         if self._is_echo(row):
-            penalty += _ECHO_PENALTY
-        elif turn.role == "assistant" and self._is_echo(history.column("before").item(row)):
+            return penalty + _ECHO_PENALTY
+        if turn.role == "assistant" and self._is_echo(
+            self._mind.history.column("before").item(row)
+        ):
             # One earlier reply may be the answer. More would crowd out what they were drawn from.
             self._reply_to_echo = self._reply_to_echo or row
             penalty += _ECHO_PENALTY / 2 * (row != self._reply_to_echo)
@@ -88,7 +92,9 @@ class _Places:
             return False
         history, query = self._mind.history, self._hits.query
         turn = history[row]
-        asks = self._form.item(row) & _ONLY_ASKS or _REQUEST.match(turn.text)
+        asks = self._form.item(row) & _ONLY_ASKS or (
+            " me" in turn.text and _REQUEST.match(turn.text)
+        )
         if not asks or told_by(self._mind, turn):
             return False
         if query.cues.follow_up and turn.session_id == query.ask.session_id:
@@ -98,28 +104,27 @@ class _Places:
         said, asked = set(terms(turn.text)) - FRAME_TERMS, query.own_terms - FRAME_TERMS
         return len(said & asked) >= _ECHO_OVERLAP * len(said | asked)
 
-    def _take(self, row: int, told: list[Entry], score: float) -> None:
-        mind, turn = self._mind, self._mind.history[row]
-        statements = [mind.ledger.statement(entry) for entry in told]
-        closed = closed_claims(mind, told, self._as_of)
-        whole = is_whole(turn, told)
-        wording = self._wording.item(row), len(closed)
-        if wording in self._taken or (
-            told and self._taken.issuperset(statements) and (whole or _adds_nothing(turn, told))
-        ):
+    def _take(
+        self, row: int, turn: StoredTurn, told: list[Entry], closed: list[Entry], score: float
+    ) -> None:
+        mind, taken = self._mind, self._taken
+        if (wording := (self._wording.item(row), len(closed))) in taken:
             return
         if self._as_of is not None and turn.at > self._as_of:
             self._take_hindsight(told, self._as_of, score)
             return
-        self._taken.update((wording, *statements))
-        self._sessions[turn.session_id] += 1
-        restated = whole and len(told) == 1 and len(statements[0].entries) > 1
+        statements = list(map(mind.ledger.statement, told))
+        if told and taken.issuperset(statements) and _adds_nothing(turn, told):
+            return
+        taken.update((wording, *statements))
+        self._sessions[turn.session_id] = self._sessions.get(turn.session_id, 0) + 1
+        restated = len(told) == 1 and len(statements[0].entries) > 1 and is_whole(turn, told)
         about = told[0] if restated else self._asked_about(row, told) if closed else None
         # A fact stands in for its turn to cite every source, or to keep a true part true.
         if about and about.claim.kind == "fact" and (restated or about not in closed):
             found = found_claim(mind, about, self._as_of, score)
         else:
-            found = found_turn(mind, turn, self._as_of, score)
+            found = found_turn(mind, turn, told, self._as_of, score)
         place = len(self._found)
         if about and about in closed:
             self._take_successor(mind.ledger.statement(about), score)
@@ -142,7 +147,8 @@ class _Places:
         if entry is None or mind.ledger.statement(entry) in self._taken:
             return
         if self._hits.allowed[row := mind.row_of(entry.turn.pk)]:
-            self._take(row, told_by(mind, entry.turn), score)
+            told = told_by(mind, entry.turn)
+            self._take(row, entry.turn, told, closed_claims(mind, told, self._as_of), score)
 
     def _asked_about(self, row: int, told: list[Entry]) -> Entry | None:
         """The claim of a turn that the query is about, unless it is about the rest of the turn."""
@@ -155,5 +161,7 @@ class _Places:
 
 
 def _adds_nothing(turn: StoredTurn, told: list[Entry]) -> bool:
+    if is_whole(turn, told):
+        return True
     claimed = {term for entry in told for term in terms(entry.claim.text)}
     return len(set(terms(turn.text)) - claimed) <= _PADDING_TERMS

@@ -10,9 +10,8 @@ class Stopwatch:
         """Milliseconds by stage."""
         self._last = time.perf_counter()
 
-    def lap(self, stage: str, ms: float | None = None) -> float:
-        """End a stage. `ms` is for one whose work was done earlier."""
+    def lap(self, stage: str) -> float:
         now = time.perf_counter()
-        self.laps[stage] = round((now - self._last) * 1000 if ms is None else ms, 3)
+        self.laps[stage] = round((now - self._last) * 1000, 3)
         self._last = now
         return self.laps[stage]
