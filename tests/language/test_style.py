@@ -61,6 +61,7 @@ def test_a_request_gives_its_values(reader, text, values):
         ("stop being so chirpy", {"emotion": "neutral"}),
         ("why don't you speak louder", {"volume": "loud"}),
         ("no no slower", {"speed": "slow"}),
+        ("no actually talk louder", {"volume": "loud"}),
         ("i don't understand that speak slower", {"speed": "slow"}),
     ],
 )
@@ -75,6 +76,7 @@ def test_complaint_and_negation_turn_a_cue_only_when_they_reach_it(reader, text,
         ("you can go back to your regular speed now", {"speed": "normal"}),
         ("You don't have to whisper any more.", {"volume": "normal"}),
         ("ditch the accent", {"accent": "normal"}),
+        ("that's too fast normal speed please", {"speed": "normal"}),
         ("speak slower but keep the volume normal", {"speed": "slow", "volume": "normal"}),
     ],
 )

@@ -124,3 +124,48 @@ def test_a_reply_before_a_statement_is_no_part_of_it(opening):
 
 def test_mixed_remarks_on_a_pastime_are_no_change_of_heart():
     assert not between("Basketball makes me feel so happy.", "I felt sad after basketball.")
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("i love spending time with priya", "i'm fed up with priya"),
+        ("i love spending time with my sister", "i'm so angry with my sister"),
+        ("i love spending time with gareth", "i'm furious with gareth"),
+        ("i adore gareth", "i can't stand gareth"),
+        ("i don't like being around marcus", "i'm really fond of marcus"),
+    ],
+)
+def test_a_feeling_for_a_person_is_closed_by_its_opposite(pair):
+    assert [claim.kind for claim in claims(pair[0])] == ["affect"]
+    assert between(*pair) == {Relation.CONFLICTS}
+
+
+@pytest.mark.parametrize(
+    "text", ["i love adele", "i love hiking with my sister", "i hate the thought of eating meat"]
+)
+def test_a_taste_for_an_artist_or_an_activity_is_a_trait(text):
+    assert [claim.kind for claim in claims(text)] == ["trait"]
+
+
+@pytest.mark.parametrize(
+    "lead_in",
+    [
+        "like i said before",
+        "As I mentioned earlier,",
+        "as i've already told you",
+        "like i was saying",
+        "i've said it before but",
+        "just to remind you",
+    ],
+)
+def test_a_lead_in_is_no_part_of_a_restatement(lead_in):
+    assert [claim.text for claim in claims(f"{lead_in} i love jazz")] == ["i love jazz"]
+    assert between("i love jazz", f"{lead_in} i love jazz") == {Relation.SAME}
+
+
+@pytest.mark.parametrize(
+    "text", ["we've been talking about moving to spain", "i thought about joining acme"]
+)
+def test_what_is_only_considered_fills_no_slot(text):
+    assert not any(claim.slot for claim in claims(text))

@@ -108,7 +108,7 @@ def _axis(words: Sequence[str], index: int, others: bool) -> Cue | None:
 
 
 def _usual(words: Sequence[str], cues: Sequence[Cue]) -> Cue | None:
-    """Find "normally" or "the way you did before", where it names no one key."""
+    """Find "normally" or "the way you did before", where no noun has taken it."""
     for index, word in enumerate(words):
         before = words[max(0, index - 4) : index]
         if "than" in before or (word == "default" and not {"make", "by"}.isdisjoint(words[:index])):
@@ -116,7 +116,10 @@ def _usual(words: Sequence[str], cues: Sequence[Cue]) -> Cue | None:
         if word in WORDS["own"] and before[-1:] == ["your"] and "voice" in words[index:]:
             return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
         if word in WORDS["normal"] and not (cues and word in ("usually", "standard", "natural")):
-            return Cue(index, index + 1, EVERY_KEY, NORMAL, "manner")
+            # "Too loud, normal volume is fine" lifts one key, and "normal voice" all.
+            noun = "".join(words[index + 1 : index + 2])
+            one = noun != "voice" and WORDS["negations"].isdisjoint(before)
+            return Cue(index, index + 1, (one and AXES.get(noun)) or EVERY_KEY, NORMAL, "manner")
         if word in WORDS["earlier"] and not cues and not WORDS["comparing"].isdisjoint(before):
             back = "back" in words or not WORDS["speech"].isdisjoint(words[:index])
             if back:

@@ -15,7 +15,9 @@ _ASKING = frozenset(
     | {"wish", "would", "will", "mind", "keep", "better", "about", "may", "love", "please", "id"}
 )
 _STATES = frozenset({"youre", "youve", "thats", "its", "is", "are", "was", "were", "why"})
-_AFTER_AN_ANSWER = WORDS["orders"] | WORDS["subjects"] | {"a", "can", "could", "just", "please"}
+_AFTER_AN_ANSWER = (
+    WORDS["orders"] | WORDS["subjects"] | WORDS["openers"] | {"a", "can", "could", "really"}
+)
 _INTRANSITIVE = frozenset({"talk", "talking", "speak", "speaking", "go", "going"})
 _TURNING_DOWN = frozenset({"down", "back"})
 

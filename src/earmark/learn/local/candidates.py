@@ -18,6 +18,7 @@ from earmark.records import Mention, StoredTurn
 
 _FEEL = grammar.FEELING_VERBS
 _DESCRIBING = frozenset({Tag.ADJECTIVE, Tag.PAST})
+_TASTE_EMOTIONS = {"like": "affectionate", "dislike": "frustrated"}
 _ME = frozenset({"i", "me", "my", "mine"})
 
 
@@ -145,6 +146,11 @@ def felt_in(candidate: Candidate, heard: Verdict, label: str) -> Verdict | None:
     plain = named and (heard.emotional or heard.emotion == named) and not candidate.subject.owner
     if not (label == "feeling" or plain) or (heard.chatty and _addresses_listener(clause)):
         return None
+    if clause.by_speaker and _is_about_a_person(candidate, heard):
+        # "I can't stand Gareth" is plain enough, if the head and the grammar agree on its sign.
+        emotion = heard.emotion or _TASTE_EMOTIONS.get(heard.label)
+        if emotion and (grammar.VALENCE[emotion] < 0) == stance(clause).negated:
+            heard = replace(heard, emotion=emotion, emotional=True)
     if heard.emotion is None:
         affirmed = named and not mentions_any(clause.tokens, grammar.NEGATING)
         return replace(heard, emotion=named) if affirmed else None
@@ -234,11 +240,17 @@ def _is_about_a_person(candidate: Candidate, verdict: Verdict) -> bool:
         stirs = leaning or (verdict.emotional and verdict.label not in ("event", "plan"))
         moved = any(t.word == "me" or t.stem in grammar.FEELING_NOUNS for t in clause.rest)
         return bool(stirs) and moved and clause.involves_speaker
-    tasted = verdict.label in ("like", "dislike") or (
-        verdict.label == "feeling" and _is_taste(clause)
-    )
-    if not tasted or not candidate.causes or (verdict.label != "feeling" and candidate.causes[1:]):
+    # A bare name pulls the head towards an attribute: "I adore Gareth".
+    bare = len(clause.rest) == 1 and clause.rest[0].tag is Tag.NAME
+    felt = verdict.label == "feeling" or (verdict.label == "attribute" and bare)
+    tasted = verdict.label in ("like", "dislike") or (felt and _is_taste(clause))
+    found = [cause for cause in candidate.causes if cause.key not in grammar.SOCIALISING]
+    if not tasted or not found or (verdict.label != "feeling" and found[1:]):
         return False
-    cause = candidate.causes[0]
+    cause = found[0]
     social = cause.proper and (verdict.topic or "").startswith("relationships/")
-    return clause.by_speaker and cause.kind == "person" and (cause.name.startswith("my ") or social)
+    together = mentions_any(clause.tokens, grammar.SOCIALISING) and any(
+        token.word == "with" for token in clause.rest
+    )
+    known = cause.kind == "person" and (together or cause.name.startswith("my "))
+    return clause.by_speaker and (social or known)

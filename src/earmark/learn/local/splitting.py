@@ -18,7 +18,8 @@ from earmark.learn.local.tokens import (
 _JOINTS = frozenset({Tag.PAUSE, Tag.AND, Tag.SUBORDINATOR, Tag.INTERJECTION})
 _SKIPPED = frozenset({Tag.ADVERB, Tag.NOT})
 _CONDITIONS = frozenset({"if", "unless", "when", "whenever", "whether", "while", "until"})
-_TAKE_CLAUSES = grammar.REPORTING | grammar.LIKING | grammar.DISLIKING | {"be"}
+_TASTES = grammar.LIKING | grammar.DISLIKING
+_TAKE_CLAUSES = grammar.REPORTING | _TASTES | {"be"}
 # No real clause is longer. The cap bounds the work on text that is not prose.
 _LONGEST = 80
 _LONGEST_SUBJECT = 6
@@ -170,6 +171,8 @@ def _stands_alone(
     governed = last.tag is Tag.PRONOUN and spoken(clause[-2:-1]) in ("to", "on", "with", "at")
     if (governed or last.word in ("up", "off", "down", "out")) and first.word != "my":
         return first.word != "it" and spoken(clause[-2:]) not in ("found out", "turns out")
+    if last.tag is Tag.GERUND and first.word != "my" and last.stem not in grammar.REPORTING:
+        return len(clause) > 1 and clause[-2].stem in _TASTES  # "I hate running | it is dull"
     if last.tag in FINITE | SPECIFIERS | {Tag.WH, Tag.PREPOSITION, Tag.PRONOUN, Tag.GERUND}:
         return False
     # "The book I read" and "things I like" hold a clause inside a noun phrase.

@@ -46,6 +46,8 @@ def subject_of(clause: Clause, last_person: str | None, *, record: bool) -> Subj
 
 def _noun_subject(clause: Clause, *, record: bool) -> Subject:
     tokens = clause.subject
+    if tokens[2:] and spoken(tokens[-2:]) in ("for me", "for us", "to me", "to us"):
+        tokens = tokens[:-2]  # "Home for me is Leeds"
     first = next(iter(phrases(tokens)), None)
     if record and (not (first and first.proper) or mentions_any(tokens, grammar.RECORD_SUBJECTS)):
         return Subject(part=_part([t for t in tokens if t.stem not in grammar.RECORD_SUBJECTS]))
