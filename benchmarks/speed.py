@@ -7,10 +7,10 @@ two cores. It needs the `mem0` extra. Run it while nothing else does.
 """
 
 import argparse
+import asyncio
 import gc
 import json
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -21,14 +21,12 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlencode
 
 from rich.console import Console
 from rich.table import Table
-from websockets.sync.client import connect
 
 from benchmarks.corpus import Corpus
-from earmark import Memory, Settings, Turn
+from earmark import Client, Memory, Settings, Turn
 from earmark.engine import Engine
 from earmark.evals.systems.mem0 import Mem0
 from earmark.language.embedder import load_embedder
@@ -95,29 +93,25 @@ def medians(arms: Mapping[str, Callable[[str], object]], corpus: Corpus) -> dict
     return {name: median(values) for name, values in samples.items()}
 
 
-def wait_after_pause(port: int, user_id: str, corpus: Corpus) -> float:
-    query = urlencode({"user_id": user_id, "session_id": "timing", "autocommit": "false"})
-    with connect(f"ws://127.0.0.1:{port}/v1/stream?{query}", proxy=None) as stream:
-        stream.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-        def send(kind: str, **fields: str) -> None:
-            stream.send(json.dumps({"type": kind, **fields}))
-
-        def ask(turn_id: str) -> None:
-            send("recall", turn_id=turn_id, request_id=turn_id)
-            while (answer := json.loads(stream.recv(5))).get("request_id") != turn_id:
-                pass
-            assert answer["memories"]
-
-        waits = []
-        for turn_id, text in enumerate(corpus.questions(STREAMED)):
-            send("speech_start", turn_id=str(turn_id))
-            send("transcript", turn_id=str(turn_id), text=text)
-            send("speech_stop", turn_id=str(turn_id))
-            time.sleep(PAUSE_S)
-            waits.append(timed(lambda n=turn_id: ask(str(n))))
-            time.sleep(0.5 - PAUSE_S)
-            send("cancel", turn_id=str(turn_id))
+async def wait_after_pause(port: int, user_id: str, corpus: Corpus) -> float:
+    """Through `Client`, as an agent would, and so with the parsing of the answer."""
+    waits = []
+    async with (
+        Client(f"http://127.0.0.1:{port}") as client,
+        client.stream(user_id, session_id="timing", autocommit=False) as stream,
+    ):
+        for number, text in enumerate(corpus.questions(STREAMED)):
+            turn_id = str(number)
+            await stream.speech_start(turn_id)
+            await stream.transcript(turn_id, text)
+            await stream.speech_stop(turn_id)
+            await asyncio.sleep(PAUSE_S)
+            started = time.perf_counter()
+            recall = await stream.recall(turn_id=turn_id)
+            waits.append((time.perf_counter() - started) * 1000)
+            assert recall.memories
+            await asyncio.sleep(0.5 - PAUSE_S)
+            await stream.cancel(turn_id)
     return median(waits)
 
 
@@ -173,7 +167,7 @@ def measure(corpus: Corpus, data: Path) -> dict[str, float]:
                 "HTTP at 5,000, k=100": over_http(port, users[5_000], 100),
             }
             figures |= medians(arms, corpus)
-            figures["after a pause"] = wait_after_pause(port, users[5_000], corpus)
+            figures["after a pause"] = asyncio.run(wait_after_pause(port, users[5_000], corpus))
     return figures
 
 

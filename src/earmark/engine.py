@@ -1,7 +1,7 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from earmark.backends import Backend
 from earmark.learn.emergence import Judge
 from earmark.learn.extractor import Extractor
+from earmark.learn.worker import BATCH_SIZE
 from earmark.mind.graphs import graphs
 from earmark.mind.items import list_items
 from earmark.models import Graphs, ItemPage, Recall
@@ -74,7 +75,8 @@ class Engine:
         zone = ZoneInfo(request.timezone or self.settings.timezone)
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
-        receipts = self._parts.committer.commit(owner, turns, zone, now).receipts
+        with self._parts.traffic.importing() if len(turns) > BATCH_SIZE else nullcontext():
+            receipts = self._parts.committer.commit(owner, turns, zone, now).receipts
         self._parts.minds.refresh(owner)
         self._parts.worker.wake()
         return receipts

@@ -87,7 +87,8 @@ def open_parts(
     forgetter = Forgetter(database, writer, minds, scrubber, settings)
     forgetter.expire()  # A short-lived process may never reach its first round of chores.
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
-    worker = Worker(database, handlers, [end_idle, forgetter.expire, scrubber.follow])
+    chores = [end_idle, forgetter.expire, scrubber.follow]
+    worker = Worker(database, handlers, chores, traffic.yield_to_imports)
     opened.callback(worker.stop)
     opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
 

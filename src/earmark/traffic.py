@@ -1,4 +1,4 @@
-"""Shares the processor: recalls come first, then reranking and learning."""
+"""Shares the processor: recalls come first, then imports, reranking and learning."""
 
 import os
 import threading
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 # Under constant recalls the worker still takes a step this often, so that it cannot starve.
 _MAX_WAIT_S = 0.02
+_MAX_IMPORT_WAIT_S = 1.0
 
 
 def cores() -> int:
@@ -18,6 +19,7 @@ class Traffic:
     def __init__(self) -> None:
         self._cores = cores()
         self._recalls = 0
+        self._imports = 0
         self._changed = threading.Condition()
         # Reranking holds a core for most of a pause, so one is always left for recalls.
         self._spare = threading.Semaphore(max(self._cores - 1, 1))
@@ -32,6 +34,22 @@ class Traffic:
             with self._changed:
                 self._recalls -= 1
                 self._changed.notify_all()
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        with self._changed:
+            self._imports += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._imports -= 1
+                self._changed.notify_all()
+
+    def yield_to_imports(self) -> None:
+        """Called after a full batch of learning. A caller waits for an import, not for that."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._imports, _MAX_IMPORT_WAIT_S)
 
     @contextmanager
     def spare_core(self) -> Iterator[bool]:

@@ -32,11 +32,13 @@ class Worker:
         database: Database,
         handlers: Mapping[JobKind, Callable[[Batch], None]],
         chores: Sequence[Callable[[], None]],
+        after_full_batch: Callable[[], None],
     ) -> None:
         """A handler must call `jobs.finish` in the transaction that stores its result."""
         self._database = database
         self._handlers = handlers
         self._chores = chores
+        self._after_full_batch = after_full_batch
         self._stopping = threading.Event()
         self._wakers = {kind.lane: threading.Event() for kind in handlers}
         self._served = {lane: set[int]() for lane in self._wakers}
@@ -125,6 +127,8 @@ class Worker:
             self.wake()  # Its write may have queued work in another lane.
             with self._progress:
                 self._progress.notify_all()
+        if len(batch.refs) == BATCH_SIZE:
+            self._after_full_batch()
         return True
 
     def _renew(self) -> None:
