@@ -1,7 +1,7 @@
 """The typed values that pass between the extractors, the store and the minds.
 
-`Claim`, `Mention` and `StyleRequest` are stored field by field, so they are part of the storage
-format: add fields with defaults, and rename or remove none without a migration.
+`Claim`, `Mention`, `StyleRequest` and `Voice` are stored field by field, so they are part of the
+storage format: add fields with defaults, and rename or remove none without a migration.
 """
 
 from dataclasses import dataclass
@@ -76,6 +76,22 @@ class Claim:
     """An affect's cause: the key of an entity that the same turn mentions."""
     emotion: str | None = None
     valence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Voiceprint:
+    """What tells one voice from another. It means nothing beside another model's."""
+
+    model: str
+    vector: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Voice:
+    """What is kept of a turn's audio: a few measures, from which baselines are worked out."""
+
+    measures: dict[str, float]
+    voiceprint: Voiceprint | None = None
 
 
 class Relation(StrEnum):

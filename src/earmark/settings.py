@@ -36,6 +36,12 @@ class Settings(BaseSettings):
     session_idle_s: float = Field(default=1800, gt=0)
     store_delivery: bool = True
     retention_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    asr_model: str = Field(default="openai/whisper-tiny", min_length=1)
+    asr_streams: int | None = Field(default=None, ge=1)
+    vad: Literal["onnx", "torch"] = "onnx"
+    speaker_model: Literal["auto", "builtin", "resemblyzer"] = "auto"
+    hearing_heads: Path | None = None
+    store_voiceprints: bool = False
     llm_base_url: str | None = None
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None

@@ -1,0 +1,75 @@
+"""The values that pass between the parts of hearing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.models import Delivery
+
+RATE = 16_000
+FRAME = 512
+"""The samples that the VAD judges at a time: 32 ms."""
+
+Samples: TypeAlias = NDArray[np.float32]
+"""Mono audio at `RATE`, from -1 to 1."""
+
+
+class Span(NamedTuple):
+    """A stretch of some audio, in seconds from its start."""
+
+    start: float
+    end: float
+
+
+class Word(NamedTuple):
+    """A recognised word, and when it was said."""
+
+    text: str
+    start: float
+    end: float
+    probability: float
+
+
+@dataclass(frozen=True, slots=True)
+class Transcription:
+    text: str = ""
+    words: Sequence[Word] = ()
+    """Empty unless their times were asked for."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Utterance:
+    """One turn's audio, with a little of the silence around it."""
+
+    samples: Samples
+    speech: Sequence[Span]
+    """Where the VAD heard speech. It may be empty, as for a cough or a whisper that it missed."""
+    text: str = ""
+    words: Sequence[Word] = ()
+    """Empty when the client transcribes, since its text comes with no times."""
+
+
+@dataclass(frozen=True, slots=True)
+class Impression:
+    """What one part of hearing made of an utterance."""
+
+    delivery: Delivery = Delivery()  # noqa: RUF009 - It is frozen.
+    remarks: Sequence[str] = ()
+    """Clauses for the note, on what stood out: "a second voice is audible"."""
+
+    def __or__(self, other: "Impression") -> "Impression":
+        """Both together. Lists of labels are joined, and of two other values the first stays."""
+        fields: dict[str, Any] = self.delivery.model_dump()
+        for name, value in other.delivery.model_dump().items():
+            held = fields.setdefault(name, value)
+            if isinstance(value, list):
+                fields[name] = list(dict.fromkeys([*held, *value]))
+        return Impression(Delivery(**fields), (*self.remarks, *other.remarks))
+
+    @property
+    def note(self) -> str | None:
+        """The remarks as one sentence, or None when nothing stands out."""
+        return "; ".join(dict.fromkeys(self.remarks)) or None
