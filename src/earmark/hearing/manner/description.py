@@ -1,0 +1,91 @@
+"""Turns an utterance's measures into its delivery and remarks."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from earmark.hearing.audio import Impression, Utterance
+from earmark.hearing.manner.baseline import Earlier, Shift, shifts_from
+from earmark.hearing.manner.emotion import judge_emotion
+from earmark.hearing.manner.head import NEUTRAL, load_emotion_head
+from earmark.hearing.manner.measures import Measures
+from earmark.hearing.manner.pauses import is_hesitant, longest, pause_label
+from earmark.hearing.manner.rate import rate_strength
+from earmark.hearing.manner.remarks import against_usual, scale_label
+from earmark.models import Delivery
+
+# Each is half of a clear change: 4 semitones, and 10 dB.
+_BARS = {"pitch": ("pitch_st", 2.0), "loudness": ("level_db", 5.0)}
+_LEAST_FOR_EMOTION_S = 0.8
+_HALF_INTENSE = 2.5  # A turn this many bars from the usual has an intensity of one half.
+
+
+def describe(
+    utterance: Utterance,
+    measures: Measures,
+    earlier: Sequence[Earlier],
+    worded: Mapping[str, float],
+    heads_dir: Path | None = None,
+) -> Impression:
+    """`worded` is the probability of each emotion in the text. What is not known is left out."""
+    if not measures.speech_s:
+        return Impression()
+    shifts = shifts_from(measures.kept, earlier)
+    strengths = _strengths(measures, shifts)
+    impression = _scales(measures, strengths, bool(shifts)) | _flow(utterance, measures, shifts)
+    if "pitch" in strengths and measures.speech_s >= _LEAST_FOR_EMOTION_S:
+        impression |= _emotion(
+            load_emotion_head(heads_dir).probabilities(shifts), worded, strengths
+        )
+    return impression
+
+
+def _strengths(measures: Measures, shifts: Mapping[str, Shift]) -> dict[str, float]:
+    """How far each known scale lies from the usual. 1 and -1 are just noticeable."""
+    rate = rate_strength(measures.kept, shifts, measures.speech_s)
+    strengths = {} if rate is None else {"rate": rate}
+    for scale, (name, bar) in _BARS.items():
+        if name in shifts:
+            strengths[scale] = shifts[name].strength(bar)
+    return strengths
+
+
+def _scales(measures: Measures, strengths: Mapping[str, float], known: bool) -> Impression:
+    if measures.whisper:
+        return Impression(Delivery(loudness="whisper"), ["whispered"])
+    labels = {scale: scale_label(scale, strength) for scale, strength in strengths.items()}
+    if known:
+        remark = against_usual(strengths)
+    else:
+        remark = f"very {labels['rate']}" if labels else None
+    return Impression(Delivery.model_validate(labels), [remark] if remark else [])
+
+
+def _flow(utterance: Utterance, measures: Measures, shifts: Mapping[str, Shift]) -> Impression:
+    pauses = pause_label(measures.pauses, shifts)
+    hesitant = is_hesitant(utterance, measures.pauses, measures.speech_s)
+    remarks = [f'stress on "{word}"' for word in measures.emphasis]
+    if hesitant:
+        remarks.append("hesitant")
+    if pauses == "long":
+        remarks.append(f"a pause of {longest(measures.pauses):.1f} s")
+    delivery = Delivery(
+        pauses=pauses,
+        emphasis=list(measures.emphasis) or None,
+        cues=["hesitant"] if hesitant else None,
+    )
+    return Impression(delivery, remarks)
+
+
+def _emotion(
+    voiced: Mapping[str, float], worded: Mapping[str, float], strengths: Mapping[str, float]
+) -> Impression:
+    emotion, remark = judge_emotion(voiced, worded)
+    distance = math.hypot(*strengths.values())
+    if max(map(abs, strengths.values())) < 1:
+        # The head also reads the voice's colour, which a turn of the head can change.
+        return Impression(Delivery(emotion=NEUTRAL if emotion == NEUTRAL else None))
+    if emotion in (None, NEUTRAL):
+        return Impression(remarks=[remark] if remark else [])
+    intensity = round(distance / (distance + _HALF_INTENSE), 2)
+    return Impression(Delivery(emotion=emotion, intensity=intensity), [remark] if remark else [])
