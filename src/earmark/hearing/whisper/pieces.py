@@ -1,0 +1,50 @@
+"""Cuts audio into the pieces that Whisper is given, and leaves long silences out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from earmark.hearing.audio import FRAME, RATE, Samples, Span
+
+LONGEST_S = 20.0
+"""Whisper writes at most 224 tokens a piece, which 30 s of some languages would pass."""
+
+_MARGIN_S = 1.0  # Kept on each side of speech, since the VAD misses soft beginnings and endings.
+_SHORTEST_REST_S = 3.0  # Left after a cut, so that no scrap is transcribed without its context.
+_LULL_FRAMES = 5  # 160 ms: longer than the closure of a "p" or a "t".
+
+
+def pieces(
+    samples: Samples, probabilities: Sequence[float], speech: Sequence[Span]
+) -> Iterator[range]:
+    """The frames of each piece, in order. Together they hold all of `speech`."""
+    for start, end in _stretches(speech):
+        first, last = max(0, _frames(start)), min(len(probabilities), _frames(end))
+        while last - first > _frames(LONGEST_S):
+            latest = min(first + _frames(LONGEST_S), last - _frames(_SHORTEST_REST_S))
+            cut = _lull(samples, probabilities, first + _frames(LONGEST_S / 2), latest)
+            yield range(first, cut)
+            first = cut
+        yield range(first, last)
+
+
+def _stretches(speech: Sequence[Span]) -> list[Span]:
+    stretches: list[Span] = []
+    for span in speech:
+        start = span.start - _MARGIN_S
+        if stretches and start <= stretches[-1].end:
+            start = stretches.pop().start
+        stretches.append(Span(start, span.end + _MARGIN_S))
+    return stretches
+
+
+def _lull(samples: Samples, probabilities: Sequence[float], first: int, last: int) -> int:
+    """The frame in the clearest pause. The level decides when the VAD hears none."""
+    level = np.abs(samples[first * FRAME : last * FRAME]).reshape(-1, FRAME).mean(axis=1)
+    activity = np.add(probabilities[first:last], level / (level.max() or 1))
+    summed = np.convolve(activity, np.ones(_LULL_FRAMES), "valid")
+    return first + int(summed.argmin()) + _LULL_FRAMES // 2
+
+
+def _frames(seconds: float) -> int:
+    return round(seconds * RATE / FRAME)

@@ -1,0 +1,139 @@
+"""Decides what Whisper is given, and which of its readings to believe."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from earmark.errors import Invalid
+from earmark.hearing.audio import FRAME, RATE, Samples, Span, Transcription, Word
+from earmark.hearing.vad import SPEECH, Vad, speech_spans
+from earmark.hearing.whisper.locate import locate
+from earmark.hearing.whisper.model import Encoding, Model, Reading
+from earmark.hearing.whisper.pieces import pieces
+
+# Both models take some sneezes, cries and laughs for speech, but seldom the same ones. The first
+# two were chosen on ESC-10 and `nonverbal` clips, and on clean speech, which peaks at 0.98 or more.
+_SURELY_SPEECH = 0.97  # A peak of the VAD below this needs Whisper's agreement.
+_MOST_NO_SPEECH = 0.2
+_LEAST_LOG_PROBABILITY = -1.0  # Whisper's own limit.
+
+_LANGUAGE_ODDS = 5  # A word or two is often taken for the wrong language, so change needs odds.
+_WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "iw": "he", "in": "id", "cmn": "zh"}
+
+_HINT_TOKENS = 96  # About 25 names. Each token costs time in every partial.
+_LONGEST_HINT = 60  # Characters.
+_ECHO = 3  # This many hints in a row, in their order, are the prompt being read back.
+
+
+class Recogniser:
+    """Speech to text. Warm when made, and thread-safe.
+
+    `name` is a faster-whisper name or folder, or a Whisper model in Hugging Face's format, by name
+    or folder. Each call takes one thread of low priority, and `workers` calls run at once.
+    """
+
+    def __init__(self, name: str, models: Path | None = None, *, workers: int = 1) -> None:
+        self.folder = locate(name, models)
+        """Where the model is, in the form that faster-whisper loads."""
+        self._model = Model(self.folder, workers)
+        self._vad = Vad("onnx")
+
+    def language(self, tag: str) -> str:
+        """Whisper's code for a tag such as "en-US". Raises `Invalid` if the model lacks it."""
+        primary = re.split("[-_]", tag.strip().lower())[0]
+        if (code := _WHISPER_CODES.get(primary, primary)) not in self._model.languages:
+            raise Invalid(
+                f"the speech model does not know the language {tag[:35]!r}; "
+                f"it knows {', '.join(sorted(self._model.languages))}"
+            )
+        return code
+
+    def transcribe(
+        self,
+        samples: Samples,
+        *,
+        hints: Sequence[str] = (),
+        language: str | None = None,
+        timed: bool = False,
+    ) -> Transcription:
+        """The words in audio of any length. The language is detected unless it is given.
+
+        `hints` are names to spell rightly, the likeliest first, since only the first few dozen fit.
+        """
+        code = "en" if language is None else self.language(language)
+        probabilities = self._vad.stream().feed(samples)
+        speech = speech_spans(probabilities)
+        text = ""
+        words: list[Word] = []
+        for frames in pieces(samples, probabilities, speech):
+            if (peak := max(probabilities[frames.start : frames.stop])) < SPEECH:
+                continue
+            piece = samples[frames.start * FRAME : frames.stop * FRAME]
+            encoding = self._model.encode(piece)
+            heard_in = self._detect(encoding, code) if language is None else code
+            reading = self._read(piece, encoding, heard_in, hints, doubted=peak < _SURELY_SPEECH)
+            if reading is None or not any(map(str.isalnum, reading.text)):
+                continue
+            code, text = heard_in, text + reading.text
+            if timed:
+                offset = frames.start * FRAME / RATE
+                aligned = self._model.align(encoding, code, reading.tokens)
+                words += [_place(word, offset, speech) for word in aligned if word.text]
+        return Transcription(text.strip(), tuple(words))
+
+    def _detect(self, encoding: Encoding, expected: str) -> str:
+        guesses = self._model.guess_language(encoding)
+        guesses[expected] *= _LANGUAGE_ODDS
+        return max(guesses, key=guesses.__getitem__)
+
+    def _read(
+        self, piece: Samples, encoding: Encoding, code: str, hints: Sequence[str], *, doubted: bool
+    ) -> Reading | None:
+        """None when it is not speech."""
+        plain = None
+        if doubted:  # Judged without the hints, which make Whisper surer that someone speaks.
+            plain = self._model.read(encoding, code)
+            if not _is_speech(plain):
+                return None
+        if names := self._fitting(hints):
+            hinted = self._model.read(encoding, code, self._model.tokens(f" {', '.join(names)}."))
+            if not hinted.loops and not _echoes(hinted.text, names):
+                return hinted
+        plain = plain or self._model.read(encoding, code)
+        if not plain.loops:
+            return plain
+        last = self._model.read(self._model.encode(piece, full=True), code, repeats=False)
+        return last if last.no_speech <= _MOST_NO_SPEECH else None
+
+    def _fitting(self, hints: Sequence[str]) -> list[str]:
+        names: list[str] = []
+        room = _HINT_TOKENS
+        for hint in hints:
+            name = " ".join(hint.split())
+            if not name or len(name) > _LONGEST_HINT or not name.isprintable() or name in names:
+                continue
+            if (room := room - len(self._model.tokens(f" {name},"))) < 0:
+                break
+            names.append(name)
+        return names
+
+
+def _is_speech(reading: Reading) -> bool:
+    return (
+        not reading.loops
+        and reading.no_speech <= _MOST_NO_SPEECH
+        and reading.log_probability >= _LEAST_LOG_PROBABILITY
+    )
+
+
+def _echoes(text: str, names: Sequence[str]) -> bool:
+    return any(", ".join(names[i : i + _ECHO]) in text for i in range(len(names) - _ECHO + 1))
+
+
+def _place(word: Word, offset: float, speech: Sequence[Span]) -> Word:
+    """The word in the whole audio's time, less the silence that Whisper counts as part of it."""
+    start, end = word.start + offset, word.end + offset
+    shared = [Span(max(start, s.start), min(end, s.end)) for s in speech]
+    longest = max(shared, key=lambda span: span.end - span.start)
+    start, end = longest if longest.end > longest.start else (start, end)
+    return word._replace(start=round(start, 3), end=round(end, 3))
