@@ -1,0 +1,1 @@
+"""Fits the networks of hearing: those that ship, and users' own."""
