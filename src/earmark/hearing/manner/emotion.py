@@ -19,9 +19,10 @@ _ELATED = ("happy", "excited", "surprised")
 # stirred voice has, and is too little to find one in a calm voice.
 _WORDS_ODDS = 12.0
 _STATED = 0.5
-# Set on EmoDB's speakers, each held out in turn.
+# Set on EmoDB's speakers, held out two at a time. By voice alone, a third to a half of what
+# scored 0.7 or 0.8 for anger was something else, and no neutral clip was stirred.
 _SURE = 0.8
-_SURE_UNSTATED = 0.95
+_SURE_UNSTATED = 0.9
 _STIRRED = 0.9
 
 
