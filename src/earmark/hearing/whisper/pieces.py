@@ -4,22 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from earmark.hearing.audio import FRAME, RATE, Samples, Span
+from earmark.hearing.audio import FRAME, RATE, Samples
 
 LONGEST_S = 20.0
 """Whisper writes at most 224 tokens a piece, which 30 s of some languages would pass."""
 
+_PERHAPS_SPEECH = 0.2  # Shouts in RAVDESS can stay under the VAD's own threshold throughout.
 _MARGIN_S = 1.0  # Kept on each side of speech, since the VAD misses soft beginnings and endings.
 _SHORTEST_REST_S = 3.0  # Left after a cut, so that no scrap is transcribed without its context.
 _LULL_FRAMES = 5  # 160 ms: longer than the closure of a "p" or a "t".
 
 
-def pieces(
-    samples: Samples, probabilities: Sequence[float], speech: Sequence[Span]
-) -> Iterator[range]:
-    """The frames of each piece, in order. Together they hold all of `speech`."""
-    for start, end in _stretches(speech):
-        first, last = max(0, _frames(start)), min(len(probabilities), _frames(end))
+def pieces(samples: Samples, probabilities: Sequence[float]) -> Iterator[range]:
+    """The frames of each piece that may hold speech, in order, given the VAD's probabilities."""
+    for stretch in _stretches(probabilities):
+        first, last = stretch.start, stretch.stop
         while last - first > _frames(LONGEST_S):
             latest = min(first + _frames(LONGEST_S), last - _frames(_SHORTEST_REST_S))
             cut = _lull(samples, probabilities, first + _frames(LONGEST_S / 2), latest)
@@ -28,13 +27,15 @@ def pieces(
         yield range(first, last)
 
 
-def _stretches(speech: Sequence[Span]) -> list[Span]:
-    stretches: list[Span] = []
-    for span in speech:
-        start = span.start - _MARGIN_S
-        if stretches and start <= stretches[-1].end:
-            start = stretches.pop().start
-        stretches.append(Span(start, span.end + _MARGIN_S))
+def _stretches(probabilities: Sequence[float]) -> list[range]:
+    margin = _frames(_MARGIN_S)
+    stretches: list[range] = []
+    for index, probability in enumerate(probabilities):
+        if probability >= _PERHAPS_SPEECH:
+            first = max(0, index - margin)
+            if stretches and first <= stretches[-1].stop:
+                first = stretches.pop().start
+            stretches.append(range(first, min(len(probabilities), index + 1 + margin)))
     return stretches
 
 

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from earmark.errors import Invalid
 from earmark.hearing.audio import FRAME, RATE, Samples, Span, Transcription, Word
-from earmark.hearing.vad import SPEECH, Vad, speech_spans
+from earmark.hearing.vad import Vad, speech_spans
 from earmark.hearing.whisper.locate import locate
 from earmark.hearing.whisper.model import Encoding, Model, Reading
 from earmark.hearing.whisper.pieces import pieces
 
 # Both models take some sneezes, cries and laughs for speech, but seldom the same ones. The first
-# two were chosen on ESC-10 and `nonverbal` clips, and on clean speech, which peaks at 0.98 or more.
+# two were chosen on clips of ESC-10, `nonverbal` and RAVDESS. The silence that fills Whisper's
+# window raises its probability of no speech, so that limit is above the usual 0.6.
 _SURELY_SPEECH = 0.97  # A peak of the VAD below this needs Whisper's agreement.
-_MOST_NO_SPEECH = 0.2
+_MOST_NO_SPEECH = 0.7
 _LEAST_LOG_PROBABILITY = -1.0  # Whisper's own limit.
 
 _LANGUAGE_ODDS = 5  # A word or two is often taken for the wrong language, so change needs odds.
@@ -65,20 +66,20 @@ class Recogniser:
         speech = speech_spans(probabilities)
         text = ""
         words: list[Word] = []
-        for frames in pieces(samples, probabilities, speech):
-            if (peak := max(probabilities[frames.start : frames.stop])) < SPEECH:
-                continue
+        for frames in pieces(samples, probabilities):
+            doubted = max(probabilities[frames.start : frames.stop]) < _SURELY_SPEECH
             piece = samples[frames.start * FRAME : frames.stop * FRAME]
             encoding = self._model.encode(piece)
             heard_in = self._detect(encoding, code) if language is None else code
-            reading = self._read(piece, encoding, heard_in, hints, doubted=peak < _SURELY_SPEECH)
+            reading = self._read(piece, encoding, heard_in, hints, doubted=doubted)
             if reading is None or not any(map(str.isalnum, reading.text)):
                 continue
             code, text = heard_in, text + reading.text
             if timed:
                 offset = frames.start * FRAME / RATE
                 aligned = self._model.align(encoding, code, reading.tokens)
-                words += [_place(word, offset, speech) for word in aligned if word.text]
+                sure = () if doubted else speech
+                words += [_place(word, offset, sure) for word in aligned if word.text]
         return Transcription(text.strip(), tuple(words))
 
     def _detect(self, encoding: Encoding, expected: str) -> str:
@@ -134,6 +135,6 @@ def _place(word: Word, offset: float, speech: Sequence[Span]) -> Word:
     """The word in the whole audio's time, less the silence that Whisper counts as part of it."""
     start, end = word.start + offset, word.end + offset
     shared = [Span(max(start, s.start), min(end, s.end)) for s in speech]
-    longest = max(shared, key=lambda span: span.end - span.start)
+    longest = max(shared, key=lambda span: span.end - span.start, default=Span(start, end))
     start, end = longest if longest.end > longest.start else (start, end)
     return word._replace(start=round(start, 3), end=round(end, 3))
