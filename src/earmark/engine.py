@@ -1,6 +1,7 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, nullcontext
 from datetime import datetime
 from typing import Self
@@ -16,7 +17,7 @@ from earmark.models import Graphs, ItemPage, Recall
 from earmark.parts import open_parts
 from earmark.recall.pipeline import Draft, Heard, Matched
 from earmark.recall.strategy import default_strategy
-from earmark.records import Owner, Receipt
+from earmark.records import Owner, Receipt, Voice
 from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest
 from earmark.settings import Settings
 from earmark.store import sessions
@@ -54,6 +55,8 @@ class Engine:
             self._opened = opened.pop_all()
         self.control = parts.control
         """Forget, merge, export and import."""
+        self.listening = parts.listening
+        """Audio, heard with what is known of its user."""
 
     def ping(self) -> None:
         """Raise `Unavailable` unless the store answers."""
@@ -65,18 +68,23 @@ class Engine:
         self._parts.minds.load(Owner(tenant, user_id))
 
     def remember(
-        self, tenant: str, request: TurnsRequest, heard_at: float | None = None
+        self,
+        tenant: str,
+        request: TurnsRequest,
+        heard_at: float | None = None,
+        voices: Mapping[str, Voice] | None = None,
     ) -> list[Receipt]:
         """Store turns, all or none. They are durable and recallable on return.
 
-        `heard_at`, in seconds since the epoch, dates the new turns that have no `at`.
+        `heard_at`, in seconds since the epoch, dates the new turns that have no `at`. `voices` is
+        what to keep of their audio, by `turn_id`.
         """
         owner = Owner(tenant, request.user_id)
         zone = ZoneInfo(request.timezone or self.settings.timezone)
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
         with self._parts.traffic.importing() if len(turns) > BATCH_SIZE else nullcontext():
-            receipts = self._parts.committer.commit(owner, turns, zone, now).receipts
+            receipts = self._parts.committer.commit(owner, turns, zone, now, voices=voices).receipts
         self._parts.minds.refresh(owner)
         self._parts.worker.wake()
         return receipts

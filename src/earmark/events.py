@@ -16,6 +16,9 @@ from earmark.requests import DEFAULT_K, UserRequest
 
 _Milliseconds = Annotated[float, Field(ge=0, le=MAX_DEADLINE_MS, allow_inf_nan=False)]
 
+TURN_END_MS = 750
+"""Longer than most pauses within a sentence, and shorter than a wait for an answer."""
+
 
 class StreamOptions(UserRequest):
     """The query of `/v1/stream`."""
@@ -31,6 +34,7 @@ class StreamOptions(UserRequest):
     autocommit: bool = True
     rate: int = Field(default=16_000, ge=8_000, le=48_000)
     transcribe: Literal["client", "server"] = "client"
+    turn_end_ms: _Milliseconds = TURN_END_MS
 
 
 class _Strict(BaseModel):
@@ -135,6 +139,8 @@ class Cue(BaseModel):
     turn_id: str
     delivery: Delivery
     note: str | None = None
+    speaker: str | None = None
+    """The enrolled member whose voice it is, when the client named nobody and Earmark is sure."""
 
 
 class Ended(BaseModel):

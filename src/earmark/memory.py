@@ -3,18 +3,31 @@
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from earmark.engine import Engine
 from earmark.errors import validating
 from earmark.fields import MAX_PAGE
-from earmark.models import Forgotten, Graphs, Imported, Item, Kind, Merged, Recall, Status, Turn
+from earmark.models import (
+    Forgotten,
+    Graphs,
+    Hearing,
+    Imported,
+    Item,
+    Kind,
+    Merged,
+    Recall,
+    Status,
+    Turn,
+)
 from earmark.records import DEFAULT_TENANT
 from earmark.requests import (
     DEFAULT_K,
     EndRequest,
     ExportData,
     ForgetRequest,
+    HearRequest,
     ImportRequest,
     ItemsRequest,
     MergeRequest,
@@ -119,6 +132,23 @@ class Memory:
     def graph(self, user_id: str) -> Graphs:
         """Both of a user's graphs."""
         return self._engine.graph(self._tenant, _request(UserRequest, user_id=user_id).user_id)
+
+    def hear(
+        self,
+        audio: bytes | str | PathLike[str],
+        *,
+        user_id: str | None = None,
+        speaker: str | None = None,
+        session_id: str | None = None,
+        language: str | None = None,
+    ) -> Hearing:
+        """The words and the delivery of an audio file: its bytes or its path. Nothing is stored."""
+        with validating():
+            request = HearRequest(
+                user_id=user_id, speaker=speaker, session_id=session_id, language=language
+            )
+        file = audio if isinstance(audio, bytes) else Path(audio)
+        return self._engine.listening.hear(self._tenant, request, file)
 
     def forget(
         self,

@@ -154,6 +154,16 @@ class Recall(BaseModel):
     pool: int = 0
 
 
+class Hearing(BaseModel):
+    """What was heard in an audio file."""
+
+    text: str
+    delivery: Delivery
+    note: str | None = Field(description="What stood out, in a sentence.")
+    speech: list[tuple[float, float]] = Field(description="Where there is speech, in seconds.")
+    speaker: str | None = Field(default=None, description="The enrolled member, when sure.")
+
+
 class ItemPage(BaseModel):
     """One page of a user's items. Pass `cursor` back for the next; it is None on the last."""
 

@@ -25,6 +25,7 @@ from earmark.learn.local.topics import SchemaSorter
 from earmark.learn.mirror import Mirror
 from earmark.learn.readers import open_readers
 from earmark.learn.worker import Worker
+from earmark.listening import Listening
 from earmark.mind.cache import MindCache
 from earmark.recall.pipeline import Recaller
 from earmark.settings import Settings
@@ -48,6 +49,7 @@ class Parts:
     worker: Worker
     """Not yet started."""
     control: Control
+    listening: Listening
 
 
 def open_parts(
@@ -87,14 +89,22 @@ def open_parts(
     forgetter = Forgetter(database, writer, minds, scrubber, settings)
     forgetter.expire()  # A short-lived process may never reach its first round of chores.
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
-    chores = [end_idle, forgetter.expire, scrubber.follow]
+    chores: list[Callable[[], None]] = [end_idle, forgetter.expire, scrubber.follow]
     worker = Worker(database, handlers, chores, traffic.yield_to_imports)
     opened.callback(worker.stop)
     opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
 
     delivery = settings.store_delivery
     committer = Committer(database, writer, embedder, counter, styles, store_delivery=delivery)
-    transfer = Transfer(database, writer, minds, embedder, counter, store_delivery=delivery)
+    transfer = Transfer(
+        database,
+        writer,
+        minds,
+        embedder,
+        counter,
+        store_delivery=delivery,
+        store_voiceprints=settings.store_voiceprints,
+    )
     return Parts(
         database=database,
         writer=writer,
@@ -105,6 +115,7 @@ def open_parts(
         committer=committer,
         worker=worker,
         control=Control(database, minds, worker, committer, forgetter, transfer),
+        listening=Listening(settings, database, minds, embedder),
     )
 
 

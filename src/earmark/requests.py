@@ -71,6 +71,15 @@ class ItemsRequest(UserRequest):
     cursor: Id | None = None
 
 
+class HearRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    user_id: Id | None = Field(default=None, description="Whose baseline and names to hear with.")
+    speaker: Id | None = None
+    session_id: Id | None = Field(default=None, description="A call on the same microphone.")
+    language: Id | None = None
+
+
 class ForgetRequest(UserRequest):
     """Takes exactly one selector."""
 

@@ -12,7 +12,9 @@ FIELDS = {
     "SessionRow": "open session_id",
     "EntityRow": "emerged key preset",
     "TurnRow": "at audio_ref callups delivery id language mentions metadata pending revision role "
-    "session_id speaker status style text turn_id",
+    "session_id speaker status style text turn_id voice",
+    "Voice": "measures voiceprint",
+    "Voiceprint": "model vector",
     "Mention": "alias_of key kind name proper",
     "StyleRequest": "lasting values",
     "ClaimRow": "claim consolidated id relations sources status",

@@ -4,12 +4,11 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from earmark.recall.pipeline import Draft, Matched
-
 from earmark.events import Committed, Error, Memories, StreamOptions, read_client_event
 from earmark.live.actions import EndSession, Job, Match, Prepare, Refine, Store
 from earmark.live.tracker import TurnTracker
 from earmark.models import Item, Recall
+from earmark.recall.pipeline import Draft, Matched
 
 
 def stand_in(kind, **fields):

@@ -9,9 +9,11 @@ from earmark import __version__
 from earmark.cli.control import export, forget, merge, reembed
 from earmark.cli.demo import demo
 from earmark.cli.eval import evaluate
+from earmark.cli.hear import hear
 from earmark.cli.importing import import_
 from earmark.cli.recall import recall
 from earmark.cli.serve import serve
+from earmark.cli.train import train
 from earmark.errors import EarmarkError
 
 # Typer's own tracebacks can show local variables, which here hold people's conversations.
@@ -19,12 +21,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(serve)
 app.command()(demo)
 app.command()(recall)
+app.command()(hear)
 app.command("import")(import_)
 app.command()(export)
 app.command()(forget)
 app.command()(merge)
 app.command()(reembed)
 app.command("eval")(evaluate)
+app.command()(train)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,12 +1,21 @@
 """`earmark demo`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from earmark.cli.options import Config, Json
 from earmark.settings import Settings
 
 
-def demo(config: Config = None, as_json: Json = False) -> None:
+def demo(
+    audio: Annotated[
+        Path | None, typer.Option(help="Stream this audio file as the call.", metavar="FILE")
+    ] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
     """Stream a short call through a private server in real time, and show each stage."""
     settings = Settings.load(config)
 
@@ -16,7 +25,7 @@ def demo(config: Config = None, as_json: Json = False) -> None:
     from earmark.demo.screen import Screen
 
     if as_json:
-        typer.echo(play(settings).model_dump_json(indent=2))
+        typer.echo(play(settings, audio=audio).model_dump_json(indent=2))
     else:
         screen = Screen(Console())
-        screen.conclude(play(settings, screen))
+        screen.conclude(play(settings, screen, audio))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,10 +19,11 @@ if TYPE_CHECKING:
     from earmark.evals.plan import Plan
     from earmark.evals.results import Results
     from earmark.evals.runner import OnProgress
+    from earmark.evals.scorecard import Scorecard
 
 _NAMES = (
     "locomo, realtalk, longmemeval, prefeval, memora, personalens, personamem or es-memeval; "
-    "or report, to gather the files that --out wrote into --html."
+    "hearing; or report, to gather the files that --out wrote into --html."
 )
 _ABLATE = (
     "Add a run without each of: schemas, hop, right-graph, safety-net, reranker; or all. "
@@ -50,6 +52,9 @@ def evaluate(
     ablate: Annotated[list[str] | None, _option("Runs", _ABLATE, "LIST")] = None,
     deadline_ms: Annotated[float, _option("Runs", "Time allowed for reranking.", "MS")] = 0,
     stream: Annotated[bool, _option("Runs", "Ask over the websocket.", name="--stream")] = False,
+    part: Annotated[
+        list[str] | None, _option("Runs", "Only these parts of hearing.", "LIST")
+    ] = None,
     answer: Annotated[
         bool, _option("Answers", "Have the configured LLM answer, and judge.", name="--answer")
     ] = False,
@@ -80,6 +85,9 @@ def evaluate(
     if not path:
         raise Invalid(f"give the file or folder to read: earmark eval {name} PATH")
     _check_outputs(out, html, inputs=[*path, audited])
+    if name == "hearing":
+        _show(_hearing(path[0], config, _listed(part), limit), out, as_json)
+        return
     if name == "report":
         if html is None:
             raise Invalid("earmark eval report needs --html FILE")
@@ -115,6 +123,29 @@ def evaluate(
         raise typer.Exit(1)
 
 
+def _hearing(data: Path, config: Path | None, parts: list[str], limit: int | None) -> "Scorecard":
+    from earmark.listening import require_audio
+
+    require_audio()
+    from earmark.evals.hearing.runner import run
+
+    if limit is not None and limit < 1:
+        raise Invalid("--limit must be 1 or more")
+    with TemporaryDirectory(prefix="earmark-eval-") as scratch, _progress() as on_progress:
+        settings = Settings.load(config, data=scratch, backend="builtin").without_llm()
+        clips = count(1)
+        return run(data, settings, parts, limit, lambda doing: on_progress(doing, next(clips), 0))
+
+
+def _show(card: "Scorecard", out: Path | None, as_json: bool) -> None:
+    if out:
+        _write(out, card.model_dump_json(indent=1))
+    if as_json:
+        typer.echo(card.model_dump_json(indent=1))
+    else:
+        card.show(Console())
+
+
 def _run(plan: "Plan", config: Path | None, data: str | None, out: Path | None) -> "Results":
     from earmark.evals.runner import run
 
@@ -148,7 +179,7 @@ def _progress() -> Iterator["OnProgress"]:
 
     def on_progress(doing: str, done: int, total: int) -> None:
         description = "".join(filter(str.isprintable, doing))
-        bar.update(task, description=description, completed=done, total=total, refresh=True)
+        bar.update(task, description=description, completed=done, total=total or None, refresh=True)
 
     with bar:
         yield on_progress

@@ -13,14 +13,17 @@ from earmark.cli.options import Config, Data, Json, User
 from earmark.cli.store import counted, open_engine, progress_bar
 from earmark.errors import Invalid, validating
 from earmark.fields import Id, Timezone
+from earmark.hearing.formats import is_audio
 from earmark.models import Imported, Turn
-from earmark.records import DEFAULT_TENANT
+from earmark.records import DEFAULT_TENANT, Owner
 from earmark.requests import ImportRequest
 from earmark.settings import Settings
 from earmark.transcripts import DateOrder, Format, ReadOptions, read_transcript
 
 if TYPE_CHECKING:
     from earmark.control.verbs import Control
+    from earmark.engine import Engine
+    from earmark.listening.recordings import Recording
 
 _HEADER_BYTES = 4096
 _POLL_S = 0.5
@@ -34,10 +37,14 @@ class _Flags(BaseModel):
     encoding: str | None
     format: Format | None
     assistant: tuple[str, ...]
+    speaker: Id | None
+    language: Id | None
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(help="An export, or a transcript: JSON, CSV or text.")],
+    file: Annotated[
+        Path, typer.Argument(help="An export, a transcript (JSON, CSV or text), or audio.")
+    ],
     user: User,
     restore: Annotated[
         bool, typer.Option("--restore", help="Also bring back what was forgotten.")
@@ -57,6 +64,8 @@ def import_(
     assistant: Annotated[
         list[str] | None, typer.Option(help="A speaker who is the assistant. Repeatable.")
     ] = None,
+    speaker: Annotated[str | None, typer.Option(help="Who speaks in an audio file.")] = None,
+    language: Annotated[str | None, typer.Option(help="An audio file's language.")] = None,
     data: Data = None,
     config: Config = None,
     as_json: Json = False,
@@ -73,25 +82,29 @@ def import_(
             encoding=encoding,
             format=file_format,
             assistant=assistant or (),
+            speaker=speaker,
+            language=language,
         )
-    turns = _read_turns(file, ReadOptions(**dict(flags)))
+    head, zone = _head(file), ZoneInfo(timezone or settings.timezone)
+    turns, voices = None if is_audio(head) else _read_turns(file, head, flags), None
     with open_engine(settings, work=True, create=True) as engine:
         control = engine.control
+        if is_audio(head):
+            heard = _hear(engine, file, user, flags, zone)
+            turns, voices = [(heard.session_id, turn) for turn in heard.turns], heard.voices
         with progress_bar("Storing") as progress:
             if turns is None:
                 with file.open("rb") as lines:
                     result = control.import_(DEFAULT_TENANT, request, lines, progress)
             else:
-                zone = ZoneInfo(timezone or settings.timezone)
-                result = control.import_turns(DEFAULT_TENANT, request, turns, zone, progress)
+                result = control.import_turns(
+                    DEFAULT_TENANT, request, turns, zone, progress, voices
+                )
         _await_learning(control, user)
     typer.echo(result.model_dump_json(indent=2) if as_json else _summary(result))
 
 
-def _read_turns(file: Path, options: ReadOptions) -> list[tuple[str, Turn]] | None:
-    """A transcript's turns, each with its session's id. None for an export."""
-    from earmark.control.archive import is_export
-
+def _head(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
             head = opened.read(_HEADER_BYTES)
@@ -99,6 +112,29 @@ def _read_turns(file: Path, options: ReadOptions) -> list[tuple[str, Turn]] | No
                 raise Invalid(f"{file} is a pipe; save it to a file first")
     except OSError as error:
         raise Invalid(f"cannot read {file}: {error.strerror}") from None
+    return head
+
+
+def _hear(engine: "Engine", file: Path, user: str, flags: _Flags, zone: ZoneInfo) -> "Recording":
+    from earmark.listening import Line
+    from earmark.listening.recordings import read_recording
+
+    if flags.date:
+        began = datetime.datetime.combine(flags.date, datetime.time.min, zone)
+    else:
+        began = datetime.datetime.fromtimestamp(int(file.stat().st_mtime), zone)
+    line = Line(Owner(DEFAULT_TENANT, user), flags.session, flags.speaker, flags.language)
+    with progress_bar("Hearing") as progress:
+        return read_recording(engine.listening, line, file, began, progress)
+
+
+def _read_turns(file: Path, head: bytes, flags: _Flags) -> list[tuple[str, Turn]] | None:
+    """A transcript's turns, each with its session's id. None for an export."""
+    from earmark.control.archive import is_export
+
+    if flags.speaker or flags.language:
+        raise Invalid(f"--speaker and --language are for audio, and {file} is none that is known")
+    options = ReadOptions(**flags.model_dump(exclude={"speaker", "language"}))
     if not is_export(head):
         found = read_transcript(file, options)
         if skipped := sum(each.skipped for each in found):

@@ -15,6 +15,7 @@ from earmark.fields import MAX_PAGE
 from earmark.models import (
     Forgotten,
     Graphs,
+    Hearing,
     Imported,
     Item,
     ItemPage,
@@ -28,6 +29,7 @@ from earmark.requests import (
     EndRequest,
     ExportData,
     ForgetRequest,
+    HearRequest,
     ImportRequest,
     ItemsRequest,
     MergeRequest,
@@ -118,6 +120,17 @@ class Client:
         with validating():
             request = UserRequest(user_id=user_id)
         return Graphs.model_validate_json((await self._get("v1/graph", request)).content)
+
+    async def hear(self, audio: bytes, **options: Any) -> Hearing:
+        """The words and the delivery of an audio file. Nothing is stored.
+
+        The options are `user_id`, `speaker`, `session_id` and `language`.
+        """
+        with validating():
+            query = _parameters(HearRequest(**options))
+        headers = {"Content-Type": "application/octet-stream"}
+        sent = await self._send("POST", "v1/hear", params=query, content=audio, headers=headers)
+        return Hearing.model_validate_json(sent.content)
 
     async def forget(self, user_id: str, **options: Any) -> Forgotten:
         """Forget what one selector names, with its turns and all that was drawn from them.

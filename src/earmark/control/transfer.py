@@ -9,10 +9,11 @@ from earmark.learn.commit import Progress, embed_into
 from earmark.mind.cache import MindCache
 from earmark.mind.items import is_past, turn_item
 from earmark.models import Imported
-from earmark.records import Owner
+from earmark.records import Owner, Voice
 from earmark.store import forgetting, snapshot, turns
 from earmark.store.database import Database
 from earmark.store.graft import Graft
+from earmark.store.snapshot import TurnRow
 from earmark.store.write import Writer
 
 
@@ -26,6 +27,7 @@ class Transfer:
         counter: TokenCounter,
         *,
         store_delivery: bool,
+        store_voiceprints: bool,
     ) -> None:
         self._database = database
         self._writer = writer
@@ -33,6 +35,7 @@ class Transfer:
         self._embedder = embedder
         self._count = counter.count_quoted
         self._store_delivery = store_delivery
+        self._store_voiceprints = store_voiceprints
 
     def export(self, owner: Owner) -> str:
         with self._database.reading() as connection:
@@ -47,6 +50,8 @@ class Transfer:
         self, owner: Owner, lines: Iterable[bytes], restore: bool, progress: Progress | None
     ) -> Imported:
         read = archive.read(lines)
+        if not self._store_voiceprints:
+            read.turns = [_without_voiceprint(turn) for turn in read.turns]
         texts = [turn.text for turn in read.turns] + [row.claim.text for row in read.claims]
         embed_into(read.vectors, [*texts, *read.entity_names().values()], self._embedder, progress)
         tokens = {text: self._count(text) for text in texts}
@@ -67,3 +72,7 @@ class Transfer:
             forgetting.remove_turns(old, turns.ids(old))
         self._minds.refresh(source)
         return len(held.turns)
+
+
+def _without_voiceprint(turn: TurnRow) -> TurnRow:
+    return turn.model_copy(update={"voice": Voice(turn.voice.measures)}) if turn.voice else turn

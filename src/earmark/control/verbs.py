@@ -1,6 +1,6 @@
 """The verbs by which a user controls their memory. Surfaces reach them as `engine.control`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,7 @@ from earmark.learn.commit import Committer, Progress
 from earmark.learn.worker import Worker
 from earmark.mind.cache import MindCache
 from earmark.models import Forgotten, Imported, Merged, Turn
-from earmark.records import Owner
+from earmark.records import Owner, Voice
 from earmark.requests import ForgetRequest, ImportRequest, MergeRequest
 from earmark.store import jobs
 from earmark.store.database import Database
@@ -76,11 +76,19 @@ class Control:
         turns: Sequence[tuple[str, Turn]],
         zone: ZoneInfo,
         progress: Progress | None = None,
+        voices: Mapping[str, Voice] | None = None,
     ) -> Imported:
         """Store any number of turns, each with its session's id, and end the sessions at once."""
         owner, now = Owner(tenant, request.user_id), datetime.now(zone)
         receipts, new, corrected = self._committer.commit(
-            owner, turns, zone, now, end=True, restore=request.restore, progress=progress
+            owner,
+            turns,
+            zone,
+            now,
+            voices=voices,
+            end=True,
+            restore=request.restore,
+            progress=progress,
         )
         self._settle(owner, request.wait)
         withheld = sum(not receipt.stored for receipt in receipts)

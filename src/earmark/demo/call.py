@@ -2,53 +2,37 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
-from typing import Protocol
-
-from pydantic import BaseModel
 
 from earmark.client import Client, Stream
+from earmark.demo.recording import play_recording
+from earmark.demo.report import PAUSE_MS, WINDOW_MS, Answered, Audience, Report
 from earmark.demo.script import CALL, EARLIER_BY, EARLIER_CALL, USER_ID, Exchange
 from earmark.engine import Engine
 from earmark.errors import Unavailable, from_code
 from earmark.events import Error, Memories
+from earmark.hearing.audio import to_pcm
+from earmark.listening import require_audio
+from earmark.listening.lines import MAX_FILE_S
 from earmark.server.private import private_server
 from earmark.settings import Settings
 
-PAUSE_MS = 200
-WINDOW_MS = 500
 _WORD_S = 0.22  # Brisk speech.
 
 
-class Answered(BaseModel):
-    """One turn of the call, and what Earmark pushed for it."""
+def play(settings: Settings, audience: Audience | None = None, audio: Path | None = None) -> Report:
+    """Run the demo on a store of its own, which is deleted afterwards.
 
-    said: str
-    partials: list[str]
-    arrived_ms: float
-    """From the start of the silence to the first push, by the caller's clock."""
-    recall: Memories
-    """The newest push within the window."""
-    reply: str
+    With `audio`, that file is the second call.
+    """
+    pcm = None
+    if audio:
+        require_audio()
+        from earmark.hearing.decode import decode
 
-
-class Report(BaseModel):
-    pause_ms: int = PAUSE_MS
-    window_ms: int = WINDOW_MS
-    turns: list[Answered]
-
-
-class Audience(Protocol):
-    """Is told of the call as it happens."""
-
-    def remembered(self) -> None: ...
-    def heard(self, partial: str) -> None: ...
-    def answered(self, turn: Answered) -> None: ...
-
-
-def play(settings: Settings, audience: Audience | None = None) -> Report:
-    """Run the demo on a store of its own, which is deleted afterwards."""
+        pcm = to_pcm(decode(audio, MAX_FILE_S))
     with (
         TemporaryDirectory(prefix="earmark-demo-") as folder,
         Engine(
@@ -56,10 +40,10 @@ def play(settings: Settings, audience: Audience | None = None) -> Report:
         ) as engine,
         private_server(engine) as url,
     ):
-        return asyncio.run(_calls(url, audience))
+        return asyncio.run(_calls(url, audience, pcm))
 
 
-async def _calls(url: str, audience: Audience | None) -> Report:
+async def _calls(url: str, audience: Audience | None, pcm: bytes | None) -> Report:
     began = datetime.now(UTC) - EARLIER_BY
     earlier = [
         turn.model_copy(update={"at": began + timedelta(seconds=10 * index)})
@@ -70,7 +54,11 @@ async def _calls(url: str, audience: Audience | None) -> Report:
         await client.end_session(USER_ID, "earlier")
         if audience:
             audience.remembered()
-        async with client.stream(USER_ID, "now", pause_ms=PAUSE_MS, window_ms=WINDOW_MS) as stream:
+        window = {"pause_ms": PAUSE_MS, "window_ms": WINDOW_MS}
+        if pcm is not None:
+            async with client.stream(USER_ID, "now", transcribe="server", **window) as stream:
+                return Report(turns=await play_recording(stream, pcm, audience))
+        async with client.stream(USER_ID, "now", **window) as stream:
             turns = [
                 await _speak(stream, f"t{index}", exchange, audience)
                 for index, exchange in enumerate(CALL, start=1)

@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from earmark.demo.call import PAUSE_MS, WINDOW_MS, Answered, Report
+from earmark.demo.report import PAUSE_MS, WINDOW_MS, Answered, Report
 from earmark.demo.script import EARLIER_BY, EARLIER_CALL, USER_ID
 
 _CALLER = USER_ID.title()
@@ -24,7 +24,7 @@ class Screen:
         self._heading(f"{EARLIER_BY.days} days ago")
         for turn in EARLIER_CALL:
             self._row(_CALLER if turn.role == "user" else "Agent", Text(turn.text, "dim"), "dim")
-        self._heading("Now, streamed word by word")
+        self._heading("Now, streamed in real time")
 
     def heard(self, partial: str) -> None:
         line = Text.assemble((_CALLER.ljust(_LABEL_WIDTH), "bold cyan"), (f"{partial}", "dim"))
@@ -50,7 +50,10 @@ class Screen:
                 self._row("" if index else label, line)
         if recall.style:
             self._row("style", Text(", ".join(f"{k} {v}" for k, v in recall.style.items())))
-        self._row("Agent", Text(turn.reply), "bold green")
+        if turn.cue:
+            self._row("cue", Text(turn.cue.note or "nothing stands out"))
+        if turn.reply:
+            self._row("Agent", Text(turn.reply), "bold green")
         self._console.print()
 
     def conclude(self, report: Report) -> None:
@@ -60,7 +63,9 @@ class Screen:
         slowest = max(turn.arrived_ms for turn in report.turns)
         self._console.print(
             f"The slowest push came {slowest:.0f} ms into a {WINDOW_MS} ms window, "
-            f"of which {PAUSE_MS} ms is waiting for the pause. The agent's lines are scripted.",
+            f"of which {PAUSE_MS} ms is waiting for the pause."
+            + " The agent's lines are scripted."
+            * bool(report.turns[-1].reply),
             highlight=False,
         )
 

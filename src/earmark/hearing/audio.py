@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.models import Delivery
+from earmark.records import Voice
 
 RATE = 16_000
 FRAME = 512
@@ -15,6 +16,11 @@ FRAME = 512
 
 Samples: TypeAlias = NDArray[np.float32]
 """Mono audio at `RATE`, from -1 to 1."""
+
+
+def to_pcm(samples: Samples) -> bytes:
+    """The samples as a stream's binary frames hold them."""
+    return (np.clip(samples, -1, 1) * 32767).round().astype("<i2").tobytes()
 
 
 class Span(NamedTuple):
@@ -31,6 +37,9 @@ class Word(NamedTuple):
     start: float
     end: float
     probability: float
+
+    def shifted(self, seconds: float) -> "Word":
+        return self._replace(start=self.start + seconds, end=self.end + seconds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +59,16 @@ class Utterance:
     text: str = ""
     words: Sequence[Word] = ()
     """Empty when the client transcribes, since its text comes with no times."""
+
+    def trimmed(self, margin_s: float) -> "Utterance":
+        """The utterance with no more than this before and after its speech."""
+        if not self.speech:
+            return self
+        first = max(round((self.speech[0].start - margin_s) * RATE), 0)
+        last, cut = round((self.speech[-1].end + margin_s) * RATE), first / RATE
+        speech = [Span(span.start - cut, span.end - cut) for span in self.speech]
+        words = [word.shifted(-cut) for word in self.words]
+        return Utterance(self.samples[first:last], speech, self.text, words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +92,14 @@ class Impression:
     def note(self) -> str | None:
         """The remarks as one sentence, or None when nothing stands out."""
         return "; ".join(dict.fromkeys(self.remarks)) or None
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    """How an utterance sounded."""
+
+    impression: Impression
+    voice: Voice | None = None
+    """What to keep for the speaker's baseline. None when there was too little to measure."""
+    recognised: str | None = None
+    """The enrolled member who spoke. None when unsure, and when the caller named the speaker."""

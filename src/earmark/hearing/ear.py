@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from earmark.hearing.audio import Impression, Samples, Utterance
+from earmark.hearing.audio import Description, Samples, Utterance
 from earmark.hearing.manner import Earlier, describe, measure
 from earmark.hearing.scene import Scene
 from earmark.hearing.speakers import Speakers
@@ -26,26 +26,17 @@ class Known:
     enrolled: Mapping[str, Sequence[Voiceprint]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Description:
-    """How an utterance sounded."""
-
-    impression: Impression
-    voice: Voice | None
-    """What to keep for the speaker's baseline. None when there was too little to measure."""
-    recognised: str | None = None
-    """The enrolled member who spoke. None when unsure, and when the caller named the speaker."""
-
-
 class Ear:
     """Every method blocks and is thread-safe."""
 
-    def __init__(self, settings: Settings, worded: WordedEmotion) -> None:
+    def __init__(self, settings: Settings, worded: WordedEmotion, workers: int = 1) -> None:
+        """`workers` is how many transcriptions may run at once."""
         self.vad = Vad(settings.vad)
         self.scene = Scene(settings.hearing_heads, settings.models)
         self.speakers = Speakers(settings.speaker_model)
         self._settings = settings
         self._worded = worded
+        self._workers = workers
         self._recogniser: Recogniser | None = None
         self._loading = threading.Lock()
 
@@ -54,7 +45,9 @@ class Ear:
         """Loaded on first use, since a client that transcribes never needs it."""
         with self._loading:
             if self._recogniser is None:
-                self._recogniser = Recogniser(self._settings.asr_model, self._settings.models)
+                self._recogniser = Recogniser(
+                    self._settings.asr_model, self._settings.models, workers=self._workers
+                )
             return self._recogniser
 
     def utterance(self, samples: Samples, text: str = "") -> Utterance:

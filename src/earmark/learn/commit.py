@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -17,9 +17,10 @@ from earmark.language.embedder import Embedder, Vectors
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
 from earmark.models import Turn
-from earmark.records import Owner, Receipt, StoredTurn
+from earmark.records import Owner, Receipt, StoredTurn, Voice
 from earmark.store import sessions, tombstones
 from earmark.store import turns as stored_turns
+from earmark.store import voices as stored_voices
 from earmark.store.database import Database
 from earmark.store.jobs import JobKind
 from earmark.store.tombstones import Marks
@@ -76,6 +77,7 @@ class Committer:
         zone: ZoneInfo,
         now: datetime,
         *,
+        voices: Mapping[str, Voice] | None = None,
         end: bool = False,
         restore: bool = False,
         progress: Progress | None = None,
@@ -83,7 +85,7 @@ class Committer:
         """Store turns, each with its session's id, all or none.
 
         A resend that changes nothing writes nothing. `end` also ends the sessions that changed,
-        and `restore` lifts the turns' tombstones.
+        and `restore` lifts the turns' tombstones. `voices` is by `turn_id`.
         """
         sent = [_named(session_id, turn, zone, now) for session_id, turn in turns]
         vectors: dict[str, Vectors] = {}
@@ -105,6 +107,7 @@ class Committer:
                 if restore:
                     tombstones.lift(write, dead)
                 _store(write, ready, before, vectors)
+                _store_voices(write, ready, voices or {})
                 for session_id in {turn.session_id for turn in ready} if end else ():
                     sessions.end(write, session_id)
             return Outcome(receipts, new, len(changed) - new)
@@ -189,6 +192,18 @@ def _store(
     for pks in unread.values():
         # A reply is read with the turn before it, which may have arrived only now.
         write.enqueue(JobKind.LEARN, [*pks, *stored_turns.following(write, pks)])
+
+
+def _store_voices(write: Write, turns: Sequence[StoredTurn], voices: Mapping[str, Voice]) -> None:
+    by_pk = {
+        stored.pk: voices[turn.turn_id]
+        for turn in turns
+        if turn.delivery and turn.turn_id in voices
+        for stored in stored_turns.find(
+            write.connection, write.owner, turn.session_id, [turn.turn_id]
+        ).values()
+    }
+    stored_voices.put(write, by_pk)
 
 
 def _as_read(turn: StoredTurn) -> tuple[object, ...]:

@@ -3,11 +3,14 @@
 Jobs compare by identity, so a result always finds the very job that it answers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earmark.events import ServerEvent
+from earmark.hearing.audio import Description, Samples, Transcription, Word
 from earmark.models import Turn
 from earmark.recall.pipeline import Draft, Heard, Matched
+from earmark.records import Voice
 from earmark.requests import RecallRequest
 
 
@@ -43,6 +46,7 @@ class Store:
     turn: Turn
     heard_at: float
     """When it began, on the machine's clock. It dates a new turn that names no time."""
+    voice: Voice | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -50,6 +54,49 @@ class EndSession:
     """End the session. Gives None."""
 
 
-Job = Match | Prepare | Refine | Store | EndSession
-Result = Matched | Draft | bool | None
+@dataclass(frozen=True, eq=False, slots=True)
+class Detect:
+    """Pass the stream's next bytes through its resampler and its VAD. Gives a `Detected`."""
+
+    pcm: bytes
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Detected:
+    samples: Samples
+    speech: Sequence[float]
+    """The probability of speech in each frame that the samples complete."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Transcribe:
+    """Give a `Transcription`. That of a final has word times."""
+
+    turn_id: str
+    samples: Samples
+    final: bool
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Clip:
+    """A turn's audio: samples, or PCM as the client sent it."""
+
+    audio: Samples | bytes
+    words: Sequence[Word] = ()
+    whole: bool = True
+    """False when it is only the end of a long turn."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Describe:
+    """Give a `Description` of how a turn sounded."""
+
+    clip: Clip
+    text: str
+    speaker: str | None
+
+
+AudioJob = Detect | Transcribe | Describe
+Job = Match | Prepare | Refine | Store | EndSession | AudioJob
+Result = Matched | Draft | bool | Detected | Transcription | Description | None
 Action = Job | ServerEvent

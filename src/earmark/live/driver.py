@@ -4,15 +4,31 @@ import asyncio
 import logging
 import math
 from functools import partial
+from secrets import token_hex
 from time import monotonic, time
 from typing import Protocol
 
 from earmark.engine import Engine
-from earmark.errors import EarmarkError, Invalid, Unavailable
+from earmark.errors import EarmarkError, Unavailable
 from earmark.events import Error, Ready, StreamOptions, encode, read_client_event
-from earmark.live.actions import Action, EndSession, Job, Match, Prepare, Refine, Result, Store
+from earmark.listening import require_audio
+from earmark.live.actions import (
+    Action,
+    Describe,
+    Detect,
+    EndSession,
+    Job,
+    Match,
+    Prepare,
+    Refine,
+    Result,
+    Store,
+    Transcribe,
+)
+from earmark.live.ears import Ears
 from earmark.live.pools import Pools
-from earmark.live.tracker import TurnTracker
+from earmark.live.scribe import Scribe
+from earmark.live.tee import Tee
 from earmark.requests import EndRequest, TurnsRequest
 
 logger = logging.getLogger(__name__)
@@ -23,8 +39,6 @@ MAX_BACKLOG = 256
 
 # Once the client has gone, nobody is left to send a failed write again.
 _LAST_WRITE_RETRIES_S = (0.5, 2, 8, 20)
-
-_NO_AUDIO = "this server takes no audio; transcribe it and send transcript events"
 
 
 class Transport(Protocol):
@@ -41,13 +55,14 @@ class Driver:
     """One stream. It makes no decision: it keeps the clock, runs the jobs and moves the frames."""
 
     def __init__(self, engine: Engine, pools: Pools, tenant: str, options: StreamOptions) -> None:
-        if options.transcribe == "server":
-            raise Invalid(f"transcribe: {_NO_AUDIO}")
         self._engine = engine
         self._pools = pools
         self._tenant = tenant
         self._options = options
-        self._tracker = TurnTracker(options)
+        self.transcribes = options.transcribe == "server"
+        self._listener = Scribe(options, token_hex(4)) if self.transcribes else Tee(options)
+        self._ears = Ears(engine.listening, tenant, options)
+        self._refused_audio = False
         self._epoch = time() - monotonic()
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
@@ -59,9 +74,8 @@ class Driver:
 
     async def run(self, transport: Transport) -> None:
         """Serve the stream until it ends or the client goes, and its last write is durable."""
-        load = partial(self._engine.load, self._tenant, self._options.user_id)
         try:
-            await self._loop.run_in_executor(self._pools.reads, load)
+            await self._loop.run_in_executor(self._pools.reads, self._load)
         except EarmarkError as error:
             await transport.send(encode(Error.of(error)))
             return
@@ -77,17 +91,22 @@ class Driver:
         if self._client_gone:
             await self._done.wait()
 
+    def _load(self) -> None:
+        self._engine.load(self._tenant, self._options.user_id)
+        if self.transcribes:
+            self._ears.open()
+
     async def _read(self, transport: Transport) -> None:
         try:
             while (frame := await transport.receive()) is not None:
                 self._perform(self._take(frame))
                 await asyncio.sleep(0)  # A burst of buffered frames must not hog the loop.
-                while self._tracker.backlog + self._outbox.qsize() >= MAX_BACKLOG:
+                while self._listener.backlog + self._outbox.qsize() >= MAX_BACKLOG:
                     self._progress.clear()
                     await self._progress.wait()
         finally:
             self._client_gone = True
-            self._perform(self._tracker.close(monotonic()))
+            self._perform(self._listener.close(monotonic()))
 
     async def _write(self, transport: Transport) -> None:
         while (frame := await self._outbox.get()) is not None:
@@ -96,9 +115,17 @@ class Driver:
 
     def _take(self, frame: str | bytes) -> list[Action]:
         if isinstance(frame, bytes):
-            return [Error.of(Invalid(_NO_AUDIO))]
+            return self._take_audio(frame)
         event = read_client_event(frame)
-        return [event] if isinstance(event, Error) else self._tracker.receive(event, monotonic())
+        return [event] if isinstance(event, Error) else self._listener.receive(event, monotonic())
+
+    def _take_audio(self, pcm: bytes) -> list[Action]:
+        try:
+            require_audio()
+        except Unavailable as error:
+            told, self._refused_audio = self._refused_audio, True
+            return [] if told else [Error.of(error)]  # Not fifty times a second.
+        return self._listener.audio(pcm, monotonic())
 
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:
@@ -106,7 +133,7 @@ class Driver:
                 self._start(action)
             else:
                 self._outbox.put_nowait(encode(action))
-        if self._tracker.done:
+        if self._listener.done:
             self._outbox.put_nowait(None)
             self._done.set()
         self._progress.set()
@@ -115,13 +142,13 @@ class Driver:
     def _set_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if (deadline := self._tracker.next_deadline) is not None:
+        if (deadline := self._listener.next_deadline) is not None:
             # Rounded up, since uvloop counts whole milliseconds and would otherwise wake early.
             delay = math.ceil((deadline - monotonic()) * 1000) / 1000
             self._timer = self._loop.call_later(delay, self._tick)
 
     def _tick(self) -> None:
-        self._perform(self._tracker.tick(monotonic()))
+        self._perform(self._listener.tick(monotonic()))
 
     def _start(self, job: Job) -> None:
         match job:
@@ -129,6 +156,12 @@ class Driver:
                 pool = self._pools.recalls
             case Store() | EndSession():
                 pool = self._pools.writes
+            case Detect():
+                pool = self._pools.detecting
+            case Transcribe():
+                pool = self._pools.transcribing
+            case Describe():
+                pool = self._pools.describing
         running = self._loop.run_in_executor(pool, self._execute, job)
         running.add_done_callback(partial(self._finish, job))
 
@@ -139,7 +172,11 @@ class Driver:
         match running.exception():
             case None:
                 result = running.result()
-            case Unavailable() if self._client_gone and (delay := next(self._retries, 0)):
+            case Unavailable() if (
+                self._client_gone
+                and isinstance(job, Store | EndSession)
+                and (delay := next(self._retries, 0))
+            ):
                 self._loop.call_later(delay, self._start, job)
                 return
             case EarmarkError() as error:
@@ -148,7 +185,7 @@ class Driver:
             case bug:
                 logger.error("%s failed", type(job).__name__, exc_info=bug)
                 result = EarmarkError("the server failed; its log has the cause")
-        self._perform(self._tracker.finish(job, result, monotonic()))
+        self._perform(self._listener.finish(job, result, monotonic()))
 
     def _execute(self, job: Job) -> Result:
         """Runs on a pool's thread."""
@@ -168,6 +205,8 @@ class Driver:
                 request = EndRequest(user_id=options.user_id, session_id=options.session_id)
                 engine.end_session(tenant, request)
                 return None
+            case _:
+                return self._ears.run(job)
 
     def _store(self, job: Store) -> bool:
         options = self._options
@@ -177,5 +216,8 @@ class Driver:
             turns=[job.turn],
             timezone=options.timezone,
         )
-        (receipt,) = self._engine.remember(self._tenant, request, self._epoch + job.heard_at)
+        voices = {job.turn.turn_id: job.voice} if job.turn.turn_id and job.voice else None
+        (receipt,) = self._engine.remember(
+            self._tenant, request, self._epoch + job.heard_at, voices
+        )
         return receipt.stored

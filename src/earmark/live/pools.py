@@ -18,9 +18,17 @@ class Pools:
         self.reads = ThreadPoolExecutor(8, "earmark-read")
         # Waits for learning, and forgetting, merging and moving a user. These mostly sleep.
         self.waits = ThreadPoolExecutor(64, "earmark-wait")
+        # The VAD must keep up with the audio, so it queues behind nothing slower.
+        self.detecting = ThreadPoolExecutor(cores(), "earmark-vad")
+        self.transcribing = ThreadPoolExecutor(cores(), "earmark-asr")
+        # Describing runs partly in Python, so it gets too few threads to crowd recalls out.
+        self.describing = ThreadPoolExecutor(max(cores() // 2, 1), "earmark-cue")
+        # Whole files, which take seconds each and have no deadline.
+        self.files = ThreadPoolExecutor(max(cores() // 4, 1), "earmark-hear")
 
     def close(self) -> None:
         """Finish the writes that were accepted, and drop the rest."""
-        for pool in (self.recalls, self.reads, self.waits):
+        hearing = (self.detecting, self.transcribing, self.describing, self.files)
+        for pool in (self.recalls, self.reads, self.waits, *hearing):
             pool.shutdown(wait=False, cancel_futures=True)
         self.writes.shutdown()

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from earmark.errors import EarmarkError
 from earmark.events import Error, Memories, StreamOptions
 from earmark.live.actions import Action, Match, Prepare, Refine, Result
+from earmark.live.turn import LiveTurn
 from earmark.models import Recall
 from earmark.recall.pipeline import Draft, Heard, Matched
 from earmark.requests import RecallRequest
@@ -40,6 +41,9 @@ class Search:
 
     request: RecallRequest
     turn_id: str | None
+    note: str | None = None
+    awaits_cue: bool = False
+    """Whether the turn's audio is being described, which is worth waiting for."""
     wants: list[Want] = field(default_factory=list)
     pushed: bool = False
     matched: Matched | None = None
@@ -69,12 +73,15 @@ class Searches:
         waits = (want.until for search in self._wanted for want in search.wants if want.fresh)
         return min(waits, default=None)
 
-    def follow(self, turn_id: str, text: str, speaker: str | None, *, match: bool) -> None:
-        """Keep up with a turn's text, and with `match` start on it before anybody asks."""
+    def follow(self, turn: LiveTurn, *, match: bool) -> None:
+        """Keep up with a turn, and with `match` start on its text before anybody asks."""
+        turn_id, text, speaker = turn.id, turn.words.text, turn.whose
         old = self._of_turn.get(turn_id)
-        if old and (old.request.text, old.request.speaker) == (text, speaker):
+        if old and (old.request.text, old.request.speaker, old.note) == (text, speaker, turn.note):
+            old.awaits_cue = turn.awaits_cue
             return
-        new = self._of_turn[turn_id] = self._search(turn_id, text, speaker)
+        new = self._of_turn[turn_id] = self._search(turn_id, text, speaker, turn.note)
+        new.awaits_cue = turn.awaits_cue
         if match and text:
             self._unmatched = new
         # Not `old` alone: a `recall` may have named the turn before anything else did.
@@ -92,7 +99,7 @@ class Searches:
             no_words = text is None and turn_id is not None
             search = self._search(turn_id, "" if no_words else text, self._options.speaker)
         elif text not in (None, search.request.text):
-            search = self._search(turn_id, text, search.request.speaker)
+            search = self._search(turn_id, text, search.request.speaker, search.note)
         self._add(search, want)
 
     def push(self, turn_id: str, until: float, silence_at: float | None) -> None:
@@ -168,7 +175,8 @@ class Searches:
             return
         recall = search.draft.recall
         for want in [want for want in search.wants if want.fresh]:
-            last = now >= want.until or search.refined_for >= want.until or not recall.memories
+            best = search.refined_for >= want.until or not recall.memories
+            last = now >= want.until or (best and not search.awaits_cue)
             if want.request_id is not None:
                 send = last
             else:  # A push goes at once, and again if the ranking changes in time.
@@ -183,11 +191,12 @@ class Searches:
         wants = [want for want in search.wants if not want.fresh]
         if wants and not self._preparing:
             self._preparing = search, wants
-            yield Prepare(search.request, Heard(search.turn_id, search.matched), search.draft)
+            heard = Heard(search.turn_id, search.matched, search.note)
+            yield Prepare(search.request, heard, search.draft)
 
     def _refine(self, search: Search, now: float) -> Iterator[Action]:
         until = max((want.until for want in search.wants if want.fresh), default=now)
-        if search.draft and until > now and not self._refining:
+        if search.draft and until > max(now, search.refined_for) and not self._refining:
             self._refining = search, until
             yield Refine(search.draft, (until - now) * 1000)
 
@@ -196,7 +205,9 @@ class Searches:
         search.pushed |= want.request_id is None
         self._wanted[search] = None
 
-    def _search(self, turn_id: str | None, text: str | None, speaker: str | None) -> Search:
+    def _search(
+        self, turn_id: str | None, text: str | None, speaker: str | None, note: str | None = None
+    ) -> Search:
         options = self._options
         request = RecallRequest(
             user_id=options.user_id,
@@ -207,7 +218,7 @@ class Searches:
             k=options.k,
             max_tokens=options.max_tokens,
         )
-        return Search(request, turn_id)
+        return Search(request, turn_id, note)
 
 
 def _differ(old: Recall, new: Recall) -> bool:

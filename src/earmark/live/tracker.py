@@ -4,7 +4,19 @@ from typing import Literal
 
 from earmark import events
 from earmark.errors import EarmarkError, Invalid, TooLarge
-from earmark.live.actions import Action, EndSession, Job, Result, Store
+from earmark.live.actions import (
+    Action,
+    Clip,
+    Describe,
+    EndSession,
+    Job,
+    Match,
+    Prepare,
+    Refine,
+    Result,
+    Store,
+)
+from earmark.live.cues import Cues
 from earmark.live.searches import Searches
 from earmark.live.turn import LiveTurn, Pause, Words
 from earmark.live.writes import Writes
@@ -13,6 +25,9 @@ from earmark.live.writes import Writes
 MAX_OPEN_TURNS = 500
 # A late transcript trails its commit by seconds, and so by a few turns at most.
 MAX_PAST_TURNS = 200
+
+# A clip that waits holds megabytes, so it counts as this many answers owed.
+_CLIP_WEIGHT = 32
 
 _NOT_TURN_FIELDS = {"type", "turn_id", "text", "request_id"}
 
@@ -28,6 +43,7 @@ class TurnTracker:
         self._options = options
         self._searches = Searches(options)
         self._writes = Writes(options)
+        self._cues = Cues()
         self._open: dict[str, LiveTurn] = {}
         self._past: dict[str, LiveTurn] = {}  # Committed or cancelled, oldest first.
         self._timers: dict[LiveTurn, float] = {}
@@ -44,7 +60,7 @@ class TurnTracker:
     @property
     def backlog(self) -> int:
         """How many answers are owed."""
-        return len(self._searches) + len(self._writes)
+        return len(self._searches) + len(self._writes) + _CLIP_WEIGHT * len(self._cues)
 
     @property
     def done(self) -> bool:
@@ -60,9 +76,20 @@ class TurnTracker:
             return [events.Error.of(error, turn_id, request_id), *self.tick(now)]
         return self.tick(now)
 
+    def knows(self, turn_id: str) -> bool:
+        return turn_id in self._open or turn_id in self._past
+
+    def hear(self, turn_id: str, clip: Clip, now: float) -> None:
+        """Take a turn's audio so far. The next `receive` or `tick` has it described."""
+        full = not self.knows(turn_id) and len(self._open) >= MAX_OPEN_TURNS
+        if self._phase == "live" and turn_id not in self._past and not full:
+            turn = self._turn(turn_id, now)
+            self._cues.add(turn, clip)
+            self._searches.follow(turn, match=False)
+
     def finish(self, job: Job, result: Result | EarmarkError, now: float) -> list[Action]:
         """Take a job's result, or the error that it failed with."""
-        answers: list[Action]
+        answers: list[Action] = []
         match job:
             case Store():
                 answers = [self._writes.finish(result)]
@@ -72,7 +99,13 @@ class TurnTracker:
                 if isinstance(result, EarmarkError):
                     return [events.Error.of(result, request_id=self._end.request_id)]
                 return [events.Ended(request_id=self._end.request_id)]
-            case _:
+            case Describe():
+                turn, answers = self._cues.finish(result)
+                if self.knows(turn.id):
+                    self._searches.follow(turn, match=False)
+                    if self._phase == "live" and turn.fields is None:
+                        self._schedule(turn, now)
+            case Match() | Prepare() | Refine():
                 answers = self._searches.finish(job, result)
         return answers + self.tick(now)
 
@@ -88,7 +121,7 @@ class TurnTracker:
         for turn in [turn for turn, at in self._timers.items() if at <= now]:
             turn.pause.fall_due()
             self._schedule(turn, now)
-        actions = [*self._searches.advance(now), *self._writes.advance()]
+        actions = [*self._searches.advance(now), *self._cues.advance(), *self._writes.advance()]
         if self._phase == "draining" and not self.backlog:
             self._phase = "ending" if self._end else "done"
             if self._end:
@@ -132,32 +165,40 @@ class TurnTracker:
             turn.withheld |= not self._store
         turn.speaker = event.speaker or turn.speaker
         turn.pause.speech_started(now)
+        self._cues.let_go(turn)
         self._searches.hush(turn.id)
-        self._follow(turn, match=True)
+        self._searches.follow(turn, match=True)
         self._schedule(turn, now)
 
     def _transcript(self, event: events.Transcript, now: float) -> None:
         turn = self._turn(event.turn_id, now)
+        before = turn.words.text
         turn.words.hear(event)
+        if event.final and turn.words.text != before:
+            self._cues.reconsider(turn)
         turn.withheld |= not self._store
         turn.pause.heard(now, final=event.final)
         if turn.fields is not None:
             self._writes.add(turn)
-        self._follow(turn, match=True)
+        self._searches.follow(turn, match=True)
         self._schedule(turn, now)
 
     def _commit(self, event: events.Commit, now: float) -> None:
         turn = self._turn(event.turn_id, now, opens=False)
         if event.text is not None and event.text != turn.words.text:
             turn.words.replace(event.text)
+            self._cues.reconsider(turn)
             turn.withheld |= not self._store
         named = {name: getattr(event, name) for name in event.model_fields_set - _NOT_TURN_FIELDS}
         turn.fields = (turn.fields or {}) | {k: v for k, v in named.items() if v is not None}
+        if event.speaker not in (None, turn.speaker):
+            turn.speaker = event.speaker
+            self._cues.reconsider(turn)
         turn.pause.committed()
         if turn.pause.due_at is None:
             self._timers.pop(turn, None)
         self._writes.add(turn, event.request_id)
-        self._follow(turn, match=False)
+        self._searches.follow(turn, match=False)
         self._retire(turn)
 
     def _cancel(self, event: events.Cancel, now: float) -> None:
@@ -165,9 +206,10 @@ class TurnTracker:
         if turn.fields is not None:
             return
         turn.words, turn.pause = Words(), Pause()
+        self._cues.drop(turn)
         self._timers.pop(turn, None)
         self._searches.hush(turn.id)
-        self._follow(turn, match=False)
+        self._searches.follow(turn, match=False)
         # Remembered, so that its late transcript is not stored at the close as a new turn.
         self._retire(turn)
 
@@ -190,7 +232,7 @@ class TurnTracker:
         turn = LiveTurn(turn_id, now, self._options.speaker)
         turn.withheld = not self._store
         self._open[turn_id] = turn
-        self._follow(turn, match=False)
+        self._searches.follow(turn, match=False)
         return turn
 
     def _reserve(self) -> None:
@@ -200,13 +242,11 @@ class TurnTracker:
     def _retire(self, turn: LiveTurn) -> None:
         self._open.pop(turn.id, None)
         self._past[turn.id] = turn
+        self._cues.let_go(turn)
         if len(self._past) > MAX_PAST_TURNS:
             oldest = self._past.pop(next(iter(self._past)))
             self._timers.pop(oldest, None)
             self._searches.forget(oldest.id)
-
-    def _follow(self, turn: LiveTurn, *, match: bool) -> None:
-        self._searches.follow(turn.id, turn.words.text, turn.speaker, match=match)
 
     def _schedule(self, turn: LiveTurn, now: float) -> None:
         """Set the turn's timer, or push if it is due."""

@@ -6,6 +6,7 @@ from typing import Any
 from earmark.errors import TooLarge
 from earmark.events import Transcript
 from earmark.fields import MAX_TEXT_CHARS
+from earmark.hearing.audio import Description
 from earmark.language.terms import words
 
 MAX_SEGMENTS = 1_000
@@ -115,3 +116,14 @@ class LiveTurn:
     """The fields of a `Turn` that its commits named. None until it is committed."""
     withheld: bool = False
     """Whether it was heard while `store` was false. That is never undone."""
+    awaits_cue: bool = False
+    described: Description | None = None
+
+    @property
+    def whose(self) -> str | None:
+        """Who speaks: as the client says, or else as their voice does."""
+        return self.speaker or (self.described.recognised if self.described else None)
+
+    @property
+    def note(self) -> str | None:
+        return self.described.impression.note if self.described else None

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from earmark.errors import EarmarkError
 from earmark.events import Committed, Error, StreamOptions
+from earmark.hearing.audio import Impression
 from earmark.live.actions import Action, Result, Store
 from earmark.live.turn import LiveTurn
-from earmark.models import Turn
+from earmark.models import Delivery, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +50,10 @@ class Writes:
             if write.turn is None:
                 self._queue.popleft()
                 yield Committed(turn_id=source.id, stored=False, request_id=write.request_id)
+            elif source.awaits_cue:
+                return
             else:
-                self._running = Store(write.turn, source.heard_at)
+                self._running = _store(write.turn, source)
                 yield self._running
 
     def finish(self, result: Result | EarmarkError) -> Action:
@@ -60,3 +63,20 @@ class Writes:
         if isinstance(result, EarmarkError):
             return Error.of(result, write.source.id, write.request_id)
         return Committed(turn_id=write.source.id, stored=bool(result), request_id=write.request_id)
+
+
+def _store(turn: Turn, source: LiveTurn) -> Store:
+    """The write of a turn, with what was heard in it wherever the client said nothing else."""
+    described = source.described
+    if described is None or turn.role != "user":
+        return Store(turn, source.heard_at)
+    given, heard = turn.delivery or Delivery(), described.impression.delivery
+    if given.emotion:  # Our intensity is of our own emotion.
+        heard = heard.model_copy(update={"intensity": None})
+    delivery = (Impression(given) | Impression(heard)).delivery
+    added: dict[str, object] = {}
+    if described.voice or delivery.model_dump():
+        added["delivery"] = delivery
+    if described.recognised and turn.speaker is None:
+        added["speaker"] = described.recognised
+    return Store(turn.model_copy(update=added), source.heard_at, described.voice)

@@ -22,7 +22,7 @@ from earmark.recall.match import Hits, match
 from earmark.recall.occasions import Occasions
 from earmark.recall.persona import persona
 from earmark.recall.query import Ask, Query, read_query
-from earmark.recall.render import Contents, render
+from earmark.recall.render import Contents, heard_now, render
 from earmark.recall.search import Ranking, search
 from earmark.recall.select import select
 from earmark.recall.stopwatch import Stopwatch
@@ -59,6 +59,8 @@ class Heard:
     turn_id: str | None = None
     matched: Matched | None = None
     """Used again if it is for the same text, and the memory has not changed since."""
+    note: str | None = None
+    """What stood out in how it sounded."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +156,8 @@ class Recaller:
                 searched = Searched(matched, vector, pool, ranking, strategy)
                 contents = _with_memories(replace(contents, persona=traits), searched, request.k)
                 watch.lap("search")
+        if heard.note and ask.text:
+            contents = replace(contents, notes=(heard_now(heard.note), *contents.notes))
         recall = self._render(contents, request, watch, searched)
         return Draft(recall, request, owner, matched.version, contents, searched)
 

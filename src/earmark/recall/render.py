@@ -21,6 +21,7 @@ _MIN_TEXT_TOKENS = 12  # An item that would get fewer is left out instead.
 _SHARES = (5, 2)
 _MAX_LABEL_CHARS = 40
 _MAX_PART_CHARS = 80
+_MAX_NOTE_CHARS = 240
 _MAX_TAGS = 6
 _UNFRAMED = str.maketrans(dict.fromkeys("[]():<>", " "))
 _NAMELESS = {"user": "User", "assistant": "Assistant", "record": "Record"}
@@ -113,6 +114,11 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
         memories=[line.found.item for line in memories if id(line) in quoted],
         persona=[line.found.item for line in persona if id(line) in quoted],
     )
+
+
+def heard_now(note: str) -> str:
+    """The sentence for a cue in the turn being answered. A note may cite a word of the user's."""
+    return f"Heard in the user's current turn: {_plain(note, _MAX_NOTE_CHARS)}. Weigh it."
 
 
 def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:

@@ -5,11 +5,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from earmark.models import Graphs, ItemPage, Recall
-from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest, UserRequest
-from earmark.server.bodies import read, reply, takes
+from earmark.models import Graphs, Hearing, ItemPage, Recall
+from earmark.requests import (
+    EndRequest,
+    HearRequest,
+    ItemsRequest,
+    RecallRequest,
+    TurnsRequest,
+    UserRequest,
+)
+from earmark.server.bodies import MAX_BODY_BYTES, chunks, read, reply, takes
 from earmark.server.failures import ErrorBody
 from earmark.server.service import Tenant, run_on, service_of
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_AUDIO = {"required": True, "content": {"application/octet-stream": _FILE}}
 
 router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
 
@@ -69,6 +79,15 @@ async def graph(
     return await run_on(
         service.pools.reads, lambda: reply(service.engine.graph(tenant, query.user_id))
     )
+
+
+@router.post("/v1/hear", openapi_extra={"requestBody": _AUDIO})
+async def hear(request: Request, tenant: Tenant, query: Annotated[HearRequest, Query()]) -> Hearing:
+    """The words and the delivery of an audio file. Nothing is stored."""
+    service = service_of(request)
+    listening = service.engine.listening
+    parts = [chunk async for chunk in chunks(request, MAX_BODY_BYTES)]
+    return await run_on(service.pools.files, lambda: listening.hear(tenant, query, b"".join(parts)))
 
 
 @router.get("/healthz")

@@ -12,11 +12,15 @@ from starlette.requests import HTTPConnection
 from earmark.engine import Engine
 from earmark.errors import Unavailable
 from earmark.events import StreamOptions
+from earmark.listening import require_audio
 from earmark.live.driver import Driver
 from earmark.live.pools import Pools
 from earmark.records import DEFAULT_TENANT, Owner
+from earmark.traffic import cores
 
 _T = TypeVar("_T")
+# A caller keeps a core busy while speaking, which is under half of a call.
+_ASR_STREAMS_PER_CORE = 2
 
 
 class Service:
@@ -26,6 +30,7 @@ class Service:
         self._engine = engine
         self.pools = Pools()
         self._streams: dict[Owner, set[Driver]] = {}
+        self._transcribing = 0
 
     @property
     def engine(self) -> Engine:
@@ -38,11 +43,15 @@ class Service:
     @contextmanager
     def streaming(self, tenant: str, options: StreamOptions) -> Iterator[Driver]:
         driver = Driver(self.engine, self.pools, tenant, options)
+        if driver.transcribes:
+            self._admit_audio()
+        self._transcribing += driver.transcribes
         owner = Owner(tenant, options.user_id)
         self._streams.setdefault(owner, set()).add(driver)
         try:
             yield driver
         finally:
+            self._transcribing -= driver.transcribes
             self._streams[owner].remove(driver)
             if not self._streams[owner]:
                 del self._streams[owner]
@@ -51,6 +60,15 @@ class Service:
         """Wait for the last writes of the user's closed streams. A client cannot see them end."""
         for driver in list(self._streams.get(Owner(tenant, user_id), ())):
             await driver.settle()
+
+    def _admit_audio(self) -> None:
+        require_audio()
+        limit = self.engine.settings.asr_streams or _ASR_STREAMS_PER_CORE * cores()
+        if self._transcribing >= limit:
+            raise Unavailable(
+                f"this server is transcribing {limit} streams, the limit of its `asr_streams` "
+                "setting; try again, or connect with transcribe=client"
+            )
 
 
 def service_of(connection: HTTPConnection) -> Service:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, delete, select, update
 
 from earmark.records import Owner, StoredTurn
-from earmark.store import learning, properties, tombstones
+from earmark.store import learning, properties, tombstones, voices
 from earmark.store.codec import SELECT_TURNS, decode_turn
 from earmark.store.jobs import JobKind
 from earmark.store.properties import Property
@@ -35,12 +35,13 @@ def forget_turns(write: Write, turn_pks: Iterable[int]) -> None:
 
 
 def forget_delivery(write: Write, turn_pks: Iterable[int]) -> None:
-    """Strip the turns' delivery, and queue them to be read again without it."""
+    """Strip the turns' delivery and voices, and queue them to be read again without it."""
     found = _stored(write, turn_pks)
     tombstones.add(write, [digest for turn in found for digest in _marks(turn).delivery])
     pks = [turn.pk for turn in found]
     write.enqueue(JobKind.LEARN, pks)  # First, so that a consolidation queues behind them.
     learning.unlearn(write, pks)
+    voices.remove(write, pks)
     for some in chunks(pks):
         stripped = update(turns).where(turns.c.pk.in_(some))
         write.connection.execute(stripped.values(delivery=None, stamp=write.version))

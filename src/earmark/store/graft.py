@@ -10,7 +10,7 @@ from sqlalchemy import insert, select, update
 from earmark.fields import MAX_ID_CHARS
 from earmark.models import Imported, Turn
 from earmark.records import StoredClaim, StoredTurn
-from earmark.store import emergence, learning, sessions, tombstones, turns
+from earmark.store import emergence, learning, sessions, tombstones, turns, voices
 from earmark.store import schema as db
 from earmark.store.codec import SELECT_TURNS, decode_turn
 from earmark.store.jobs import JobKind
@@ -24,7 +24,7 @@ Mode = Literal["import", "restore", "merge"]
 @dataclass(slots=True)
 class _Plan:
     new: list[tuple[TurnRow, StoredTurn]] = field(default_factory=list)
-    corrected: list[StoredTurn] = field(default_factory=list)
+    corrected: list[tuple[TurnRow, StoredTurn]] = field(default_factory=list)
     intact: dict[str, int] = field(default_factory=dict)
     """The pk of each of the snapshot's turns that is stored as the snapshot has it, by id."""
     withheld: int = 0
@@ -55,9 +55,11 @@ class Graft:
         pks = self._add_turns(plan)
         self._add_mentions(plan, pks)
         unread = self._add_claims(plan, pks)
-        for turn in plan.corrected:
+        for _, turn in plan.corrected:
             turns.correct(write, turn, snapshot.vectors[turn.text], unlearn=True)
-        write.enqueue(JobKind.LEARN, [turn.pk for turn in plan.corrected])
+        write.enqueue(JobKind.LEARN, [turn.pk for _, turn in plan.corrected])
+        sounded = [(row, turn) for row, turn in plan.new + plan.corrected if turn.delivery]
+        voices.put(write, {turn.pk or pks[row.id]: row.voice for row, turn in sounded if row.voice})
         first = min(pks.values(), default=0)
         learn, relate = [], []
         for row, _ in plan.new:
@@ -96,9 +98,9 @@ class Graft:
                 restored = same and row.id not in muted and row.delivery and not known.delivery
                 if row.revision > known.revision:
                     names = {"pk": known.pk, "id": known.id, "turn_id": known.turn_id}
-                    plan.corrected.append(replace(turn, **names))  # type: ignore[arg-type]
+                    plan.corrected.append((row, replace(turn, **names)))  # type: ignore[arg-type]
                 elif restored:
-                    plan.corrected.append(replace(known, delivery=row.delivery))
+                    plan.corrected.append((row, replace(known, delivery=row.delivery)))
                 elif same and known.delivery == row.delivery:
                     plan.intact[row.id] = known.pk
             elif row.id in gone:

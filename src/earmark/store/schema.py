@@ -88,6 +88,14 @@ turns = _table(
     UniqueConstraint("session_pk", "turn_id"),
 )
 
+voices = Table(
+    "voices",
+    metadata,
+    _ref("turn_pk", "turns", primary_key=True),
+    Column("measures", Text, nullable=False),
+    Column("voiceprint", Text),
+)
+
 claims = _table(
     "claims",
     _ref("turn_pk", "turns", index=True),

@@ -4,6 +4,7 @@ The rows here are the lines of an export, so they are a public format. A change 
 `VERSION` in `control/archive.py`, as does one to the records that they hold.
 """
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,8 +16,9 @@ from sqlalchemy import Connection, select
 from earmark.fields import Id, Moment
 from earmark.language.embedder import Vectors
 from earmark.models import Status, Turn
-from earmark.records import PRESET_SCHEMAS, Claim, Mention, Owner, Relation, StyleRequest
+from earmark.records import PRESET_SCHEMAS, Claim, Mention, Owner, Relation, StyleRequest, Voice
 from earmark.store import schema as db
+from earmark.store import voices
 from earmark.store.codec import SELECT_TURNS, decode_claim, decode_turn, decode_vectors
 from earmark.store.jobs import JobKind
 
@@ -31,6 +33,13 @@ def _with_offset(at: datetime) -> datetime:
     if at.utcoffset() is None:
         raise ValueError("must have an offset, as in 2026-03-02T18:04:00-05:00")
     return at
+
+
+def _finite(voice: Voice) -> Voice:
+    numbers = (*voice.measures.values(), *(voice.voiceprint.vector if voice.voiceprint else ()))
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("must hold finite numbers")
+    return voice
 
 
 class Row(BaseModel):
@@ -56,6 +65,7 @@ class TurnRow(Turn):
     status: Status = "current"
     """For whoever reads an export. An import works it out from the relations."""
     style: StyleRequest | None = None
+    voice: Annotated[Voice, AfterValidator(_finite)] | None = None
     mentions: tuple[Mention, ...] = ()
     callups: tuple[str, ...] = ()
     pending: Literal["learn", "relate"] | None = None
@@ -111,11 +121,14 @@ def take(connection: Connection, owner: Owner) -> Snapshot:
         (db.rejections, snapshot.rejections),
     ):
         digests += sorted(connection.scalars(select(table.c.digest).where(table.c.user_pk == user)))
-    _take_claims(connection, user, snapshot, _take_turns(connection, user, snapshot))
+    turn_ids = _take_turns(connection, user, snapshot, voices.of_user(connection, owner))
+    _take_claims(connection, user, snapshot, turn_ids)
     return snapshot
 
 
-def _take_turns(connection: Connection, user: int, snapshot: Snapshot) -> dict[int, str]:
+def _take_turns(
+    connection: Connection, user: int, snapshot: Snapshot, heard: dict[int, Voice]
+) -> dict[int, str]:
     """Add the turns and their entities, and return each turn's id by pk."""
     run, own = connection.execute, db.turns.c.user_pk == user
     entities = run(
@@ -144,7 +157,13 @@ def _take_turns(connection: Connection, user: int, snapshot: Snapshot) -> dict[i
         kept = {name: getattr(turn, name) for name in (*Turn.model_fields, "id", "session_id")}
         drawn = {"mentions": mentions[turn.pk], "callups": sorted(callups[turn.pk])}
         snapshot.turns.append(
-            TurnRow(**kept, **drawn, style=turn.style, pending=pending.get(turn.pk))
+            TurnRow(
+                **kept,
+                **drawn,
+                style=turn.style,
+                voice=heard.get(turn.pk),
+                pending=pending.get(turn.pk),
+            )
         )
         snapshot.vectors[turn.text] = decode_vectors([row.vector])[0]
         ids[turn.pk] = turn.id

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from earmark.language.embedder import Vectors
 from earmark.records import Owner, StoredTurn
-from earmark.store import learning, sessions
+from earmark.store import learning, sessions, voices
 from earmark.store.codec import SELECT_TURNS, decode_turn, encode_turn, encode_vector
 from earmark.store.schema import sessions as sessions_table
 from earmark.store.schema import turns, users
@@ -63,6 +63,8 @@ def correct(write: Write, turn: StoredTurn, vector: Vectors, *, unlearn: bool) -
     sessions.reopen(write, turn.session_id)
     if unlearn:
         learning.unlearn(write, [turn.pk])
+    if turn.delivery is None:
+        voices.remove(write, [turn.pk])
     write.connection.execute(update(turns).where(turns.c.pk == turn.pk).values(values))
     write.changed.add(turn.pk)
 

@@ -157,6 +157,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_callups_entity_pk"), "callups", ["entity_pk"], unique=False)
     op.create_table(
+        "voices",
+        sa.Column("turn_pk", KEY, nullable=False),
+        sa.Column("measures", sa.Text(), nullable=False),
+        sa.Column("voiceprint", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["turn_pk"], ["turns.pk"], name=op.f("fk_voices_turn_pk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("turn_pk", name=op.f("pk_voices")),
+    )
+    op.create_table(
         "claims",
         sa.Column("pk", KEY, nullable=False),
         sa.Column("turn_pk", KEY, nullable=False),
