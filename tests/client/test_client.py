@@ -73,7 +73,7 @@ async def test_a_stream_answers_calls_and_yields_every_event(client):
         await stream.audio(b"\0\0")
         await stream.end()
         kinds = [event.type async for event in stream]
-    assert kinds == ["memories"] * 2 + ["committed"] * 3 + ["error", "ended"]
+    assert kinds == ["memories"] * 2 + ["committed"] * 3 + ["ended"]
     (turn,) = await client.items(USER, kind="turn", session_id="s2")
     assert turn.delivery.emotion == "happy"
 
@@ -87,8 +87,8 @@ async def test_errors_come_back_as_their_own_classes(client, engine, monkeypatch
         await client.recall(USER, "a" * 100_001)
     with pytest.raises(Unavailable, match="disk is full"):
         await client.remember(USER, [Turn(text=SISTER)], session_id="s1")
-    with pytest.raises(Invalid, match="no audio"):
-        await client.stream(USER, "s1", transcribe="server").__aenter__()
+    with pytest.raises(Invalid, match="audio"):
+        await client.hear(b"not a recording")
     async with client.stream(USER, "s1") as stream:
         with pytest.raises(Unavailable, match="disk is full"):
             await stream.commit("t1", text=SISTER)

@@ -78,9 +78,10 @@ async def test_audio_alone_gets_words_memories_and_a_stored_turn(client):
         seen = {}
         async for event in stream:
             seen[type(event)] = event
-            if Committed in seen and getattr(seen.get(Memories), "query", None):
-                if seen[Memories].query == seen[Transcript].text:
-                    break
+            if {Committed, Memories} <= seen.keys() and seen[Memories].query == seen[
+                Transcript
+            ].text:
+                break
     assert seen[Transcript].final
     assert "my sister" in seen[Transcript].text.lower()
     assert "Leeds" in seen[Memories].context

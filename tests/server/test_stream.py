@@ -107,7 +107,6 @@ def test_malformed_frames_get_an_error_and_keep_the_connection(url):
         "": {},
         "[1]": {},
         "[" * 100_000: {},
-        b"\x00\x01": {},
         '{"turn_id": "t"}': {"turn_id": "t"},
         '{"type": ["recall"], "request_id": "r"}': {"request_id": "r"},
         '{"type": "dance", "request_id": "r"}': {"request_id": "r"},
@@ -140,7 +139,7 @@ def test_bad_options_refuse_the_handshake_and_say_why(url):
         ("user_id=u&session_id=s1&pause_ms=nan", "pause_ms"),
         ("user_id=u&session_id=s1&timezone=Mars", "timezone"),
         ("user_id=u&session_id=s1&pausems=1", "pausems"),
-        ("user_id=u&session_id=s1&transcribe=server", "no audio"),
+        ("user_id=u&session_id=s1&transcribe=nobody", "transcribe"),
     ]:
         with pytest.raises(InvalidStatus) as refusal, stream(url, query):
             pass
