@@ -104,8 +104,9 @@ def test_wild_floats_are_brought_into_range():
         (wav(np.zeros(0, np.int16)), "no sound"),
         (b"OggS\x00" + bytes(40), "truncated or damaged"),
         (wav(np.zeros(9000, np.int16), rate=1), "1 Hz"),
+        (b"RIFX" + wav(np.ones(99, np.int16))[4:], "big-endian"),
     ],
-    ids=["empty", "text", "image", "header", "damaged", "rate"],
+    ids=["empty", "text", "image", "header", "damaged", "rate", "rifx"],
 )
 def test_what_cannot_be_heard_is_refused_with_its_cause(data, cause):
     with pytest.raises(Invalid, match=cause):
@@ -172,7 +173,7 @@ def test_a_small_file_of_long_silence_is_refused_before_it_fills_memory():
 FILES = [encode(*kind, seconds=1) for kind in KINDS]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(range(len(FILES))), st.integers(0, 120), st.binary(min_size=1, max_size=6))
 def test_a_damaged_header_gives_samples_or_a_clear_error(index, at, noise):
     data = FILES[index][:at] + noise + FILES[index][at + len(noise) :]

@@ -17,12 +17,12 @@ from earmark.hearing.formats import HEAD, is_audio
 # FFmpeg also reads playlists, which name other files and URLs. Only these self-contained formats
 # are allowed, and no protocol, so nothing is ever opened but the bytes that were given.
 _SEALED = {
-    "format_whitelist": "wav,aiff,flac,ogg,mp3,aac,mov,matroska,caf,au,amr",
+    "format_whitelist": "wav,aiff,flac,ogg,mp3,aac,mov,matroska,caf,au",
     "protocol_whitelist": "none",
 }
 _KINDS = "WAV, FLAC, MP3, Ogg, M4A, AAC, WebM or AIFF"
 _RATES = range(4_000, 384_001)  # A header that claims more makes the resampler's filter huge.
-_GUESSED_LENGTH = ("mp3", "aac", "amr")  # FFmpeg may estimate theirs from the bit rate.
+_GUESSED_LENGTH = ("mp3", "aac", "wav", "aiff")  # From the bit rate, or from a size in bytes.
 _UNKNOWN_SIZE = 0x7F00_0000  # A recorder that writes to a pipe states a size of about 2 or 4 GiB.
 _LEAST_SHARE = 0.9  # Of the stated length. Padding and sloppy headers account for the rest.
 _CODEC_DELAY_S = 0.2
@@ -35,7 +35,7 @@ def decode(source: bytes | Path, max_seconds: float | None = None) -> Samples:
     """
     try:
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
-            return _read(file, max_seconds)
+            return _read(file if file.seekable() else io.BytesIO(file.read()), max_seconds)
     except OSError as error:
         raise Invalid(f"cannot read {source!s:.200}: {error.strerror}") from None
 
@@ -44,7 +44,7 @@ def _read(file: BinaryIO, max_seconds: float | None) -> Samples:
     head = file.read(HEAD)
     if not head:
         raise Invalid("the audio file is empty")
-    _check_wav_size(head, file.seek(0, io.SEEK_END))
+    _check_header(head, file.seek(0, io.SEEK_END))
     file.seek(0)
     try:
         with av.open(file, "r", container_options=_SEALED, metadata_errors="ignore") as container:
@@ -65,17 +65,22 @@ def _read(file: BinaryIO, max_seconds: float | None) -> Samples:
     return np.clip(np.nan_to_num(samples, copy=False), -1, 1, out=samples)
 
 
-def _check_wav_size(head: bytes, size: int) -> None:
-    """FFmpeg takes a short WAV file's length from its size, and so sees nothing missing."""
-    stated = int.from_bytes(head[4:8], "little")
-    if head.startswith(b"RIFF") and is_audio(head) and size / _LEAST_SHARE < stated < _UNKNOWN_SIZE:
-        raise Invalid(f"the audio file is truncated: it holds {size:,} bytes of {stated + 8:,}")
+def _check_header(head: bytes, size: int) -> None:
+    """Catches what FFmpeg would misread without a word."""
+    if not is_audio(head):
+        return
+    if head.startswith(b"RIFX"):
+        raise Invalid("big-endian WAV (RIFX) cannot be read: save the file as an ordinary WAV")
+    if head.startswith((b"RIFF", b"FORM")):
+        stated = int.from_bytes(head[4:8], "little" if head.startswith(b"RIFF") else "big") + 8
+        if size / _LEAST_SHARE < stated < _UNKNOWN_SIZE:
+            raise Invalid(f"the audio file is truncated: it holds {size:,} bytes of {stated:,}")
 
 
 def _stated_seconds(container: InputContainer) -> float:
     """The length that the file claims, or 0 when it claims none that can be trusted."""
     stream = container.streams.audio[0]
-    if container.format.name in (*_GUESSED_LENGTH, "wav"):
+    if container.format.name in _GUESSED_LENGTH:
         return 0
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)

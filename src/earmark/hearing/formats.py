@@ -19,12 +19,11 @@ _SIGNATURES = re.compile(
     | \x1a\x45\xdf\xa3                   # Matroska and WebM
     | caff\x00\x01
     | \.snd\x00
-    | \#!AMR(-WB)?\n
     """,
     re.VERBOSE | re.DOTALL,
 )
 
 
 def is_audio(head: bytes) -> bool:
-    """Whether a file that begins with these bytes is of a kind that `decode` reads."""
+    """Whether a file that begins with these bytes is audio, for `decode` to read."""
     return _SIGNATURES.match(head) is not None

@@ -78,8 +78,7 @@ class Recogniser:
             if timed:
                 offset = frames.start * FRAME / RATE
                 aligned = self._model.align(encoding, code, reading.tokens)
-                sure = () if doubted else speech
-                words += [_place(word, offset, sure) for word in aligned if word.text]
+                words += [_place(word, offset, speech) for word in aligned if word.text]
         return Transcription(text.strip(), tuple(words))
 
     def _detect(self, encoding: Encoding, expected: str) -> str:
