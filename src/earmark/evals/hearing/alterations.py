@@ -46,4 +46,5 @@ def whispered(samples: Samples) -> Samples:
         lags[0] = 1.001 * lags[0] + 1e-12
         sound = lfilter([1], [1, *-solve_toeplitz(lags[:-1], lags[1:])], noise[at]) * taper
         result[at] += sound * np.linalg.norm(frame) / np.linalg.norm(sound)
-    return (_WHISPER_GAIN * result * samples.std() / result.std()).astype(np.float32)
+    result *= _WHISPER_GAIN * samples.std() / result.std()
+    return result.astype(np.float32)

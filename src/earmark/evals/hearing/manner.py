@@ -23,6 +23,7 @@ _CALM = ("01", "02")
 _STIRRED = {"03": "happy", "05": "angry", "06": "afraid"}
 _STRONG = "02"
 _STATEMENTS = {"01": "Kids are talking by the door.", "02": "Dogs are sitting by the door."}
+_STATED = 0.8
 
 
 def measures(trial: Trial) -> list[Measure]:
@@ -90,7 +91,8 @@ def _acted_speech(trial: Trial) -> Outcomes:
             acted.append((path, _STIRRED.get(emotion)))
     baseline = _baselines(heard)
     for path, meant in trial.some(acted):
-        impression = _impression(trial, heard(path), baseline(path, calm[path.parent]))
+        earlier = baseline(path, calm[path.parent])
+        impression = _impression(trial, heard(path), earlier)
         kind = "strong anger, fear or joy" if meant else "neutral or calm acting"
         named = impression.delivery.emotion not in (None, "neutral")
         yield f"{kind} given a note", impression.note is not None
@@ -98,6 +100,11 @@ def _acted_speech(trial: Trial) -> Outcomes:
         yield f"{kind} given an emotion", named
         if named:
             yield "emotions named in acting that are right", impression.delivery.emotion == meant
+        # The actors' words are neutral, so emotional ones are supposed: angry for a calm voice.
+        stated = meant or "angry"
+        worded = {stated: _STATED, "neutral": 1 - _STATED}
+        told = describe(heard(path), measure(heard(path)), earlier, worded).delivery
+        yield f"{kind} given the emotion that its words state", told.emotion == stated
         trial.tick()
 
 

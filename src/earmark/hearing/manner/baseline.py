@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 LEAST_TURNS = 3
@@ -11,10 +11,11 @@ LEAST_TURNS = 3
 # The microphone, its gain and the room set these as much as the speaker does.
 _OF_THE_LINE = frozenset({"level_db", "range_db", "brightness_db", "bass_db", "aperiodicity"})
 # Noise fills the valleys between syllables and roughens the voice, so these are compared only
-# where the noise is about as usual. At this much less range, the tempo was off by about a tenth.
+# where the noise is about as usual.
 _BLURRED = frozenset({"sound_change_log", "brightness_db", "bass_db", "aperiodicity"})
 _NOISIER_DB = 12.0
 _MAD_TO_DEVIATION = 1.4826
+_OUTLYING = 2.5
 # A bar is raised for a voice that varies more than most: to this many of its deviations, which
 # are half believed after so many turns. Emotional turns count among them, hence the ceiling.
 _DEVIATIONS = 2.5
@@ -34,7 +35,7 @@ class Shift(NamedTuple):
     """One measure of a turn, against the same of earlier turns."""
 
     amount: float
-    """The turn's value less their median."""
+    """The turn's value less their mean, which leaves out those far from their median."""
     spread: float
     """Their standard deviation, estimated robustly."""
     turns: int
@@ -54,8 +55,9 @@ def shifts_from(measures: Mapping[str, float], earlier: Sequence[Earlier]) -> di
             turns = [turn for turn in turns if _as_noisy(turn.measures, measures)]
         past = [past for turn in turns if math.isfinite(past := turn.measures.get(name, math.nan))]
         if len(past) >= LEAST_TURNS:
-            usual = median(past)
-            spread = _MAD_TO_DEVIATION * median(abs(each - usual) for each in past)
+            middle = median(past)
+            spread = _MAD_TO_DEVIATION * median(abs(each - middle) for each in past)
+            usual = fmean(each for each in past if abs(each - middle) <= _OUTLYING * spread)
             shifts[name] = Shift(value - usual, spread, len(past))
     return shifts
 

@@ -55,7 +55,7 @@ def _scales(measures: Measures, strengths: Mapping[str, float], known: bool) -> 
         return Impression(Delivery(loudness="whisper"), ["whispered"])
     labels = {scale: scale_label(scale, strength) for scale, strength in strengths.items()}
     if known:
-        remark = against_usual(strengths)
+        remark = against_usual(strengths, measures.speech_s)
     else:
         remark = f"very {labels['rate']}" if labels else None
     return Impression(Delivery.model_validate(labels), [remark] if remark else [])

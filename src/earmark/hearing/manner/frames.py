@@ -89,7 +89,8 @@ def windows(signal: Floats, width: int) -> list[Floats]:
 
 
 def decibels(power: Floats) -> Floats:
-    return 10 * np.log10(power + 10 ** (_SILENCE_DB / 10))
+    levels: Floats = 10 * np.log10(power + 10 ** (_SILENCE_DB / 10))
+    return levels
 
 
 def within(start: float, end: float) -> slice:

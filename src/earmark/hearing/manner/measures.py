@@ -22,8 +22,8 @@ class Measures:
     The names are a storage format: any may be missing, and one that comes to be measured another
     way needs a new name. Each is on a scale where differences make sense.
 
-    - `pitch_st`, `pitch_spread_st`, `pitch_step_st`: the median in semitones above 100 Hz, the
-      interquartile range, and the median step between frames.
+    - `pitch_st`, `pitch_spread_st`, `pitch_step_st`: the voice's register in semitones above
+      100 Hz, its interquartile range, and its median step between frames.
     - `level_db`, `range_db`: the vowels' level, and how far it lies above the noise.
     - `brightness_db`, `bass_db`, `aperiodicity`: the vowels' share of high and of low
       frequencies, and their roughness.

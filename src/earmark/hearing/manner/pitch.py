@@ -1,5 +1,6 @@
 """The pitch of each frame, by YIN (de Cheveigné and Kawahara, 2002)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,15 @@ _FFT = 384
 # The low harmonics carry the period, and what lies above them mostly blurs it.
 _LOW_PASS = butter(2, 1200, fs=NARROW_RATE, output="sos")
 # The first dip that is nearly as deep as the deepest is the period; later ones are its multiples.
-_NEARLY = 0.1
-_VOICED_BELOW = 0.3
+# With more slack, a telephone's lack of bass made it hear voices an octave high.
+_NEARLY = 0.04
+_VOICED_BELOW = 0.35
 _LEAST_VOICED_FRAMES = 15
+# Intonation rises from a floor that a speaker keeps to. On LibriSpeech's training speakers and
+# EmoDB, the mean of this lower share of the frames was steadier than the median.
+_REGISTER = 0.6
+_CREAK_ST = 8
+_OCTAVE_ERROR_ST = 11
 
 
 class Pitch(NamedTuple):
@@ -39,13 +46,15 @@ def track_pitch(frames: Frames) -> Pitch:
 
 
 def pitch_measures(pitch: Pitch) -> dict[str, float]:
-    """How high the voice is and how much it moves. Quartiles shrug off errors of an octave."""
+    """How high the voice is and how much it moves."""
     steps = np.abs(np.diff(pitch.semitones))[pitch.voiced[1:] & pitch.voiced[:-1]]
     if len(steps) < _LEAST_VOICED_FRAMES:
         return {}
-    low, middle, high = np.percentile(pitch.semitones[pitch.voiced], [25, 50, 75]).tolist()
+    heard = np.sort(pitch.semitones[pitch.voiced])
+    low, middle, high = np.percentile(heard, [25, 50, 75], method="nearest").tolist()
+    heard = heard[(heard > middle - _CREAK_ST) & (heard < middle + _OCTAVE_ERROR_ST)]
     return {
-        "pitch_st": middle,
+        "pitch_st": float(heard[: math.ceil(_REGISTER * len(heard))].mean()),
         "pitch_spread_st": high - low,
         "pitch_step_st": float(np.median(steps)),
     }

@@ -29,7 +29,7 @@ _TYPICAL_CHANGE_LOG = math.log(0.235)
 _CHANGE_PER_TEMPO = 0.57
 # Half of a clear change, which is 1.4 times the tempo. Shorter speech is measured less well.
 _BAR = math.log(1.4) / 2
-_STEADY_S = 3.0
+_STEADY_S = 2.0
 # With no baseline the bar is this much higher: over three deviations between those speakers.
 _EXTREME = 3.0
 # Two estimates that differ by more than this mean a text that is cut short, or is another turn's.

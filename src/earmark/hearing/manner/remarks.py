@@ -1,5 +1,6 @@
 """Puts rate, pitch and loudness into words."""
 
+import math
 from collections.abc import Mapping
 
 _LABELS = {"rate": ("slow", "fast"), "pitch": ("low", "high"), "loudness": ("quiet", "loud")}
@@ -11,6 +12,7 @@ _COMPARED = {
 # A note goes into the agent's prompt, so it takes more than a label does: three scales that are
 # each passed by chance now and then would put one on too many ordinary turns.
 _REMARKABLE = 1.4
+_STEADY_S = 2.5  # A shorter turn is a single phrase, with a tune of its own, and takes more still.
 _MUCH = 2.2
 
 
@@ -18,9 +20,10 @@ def scale_label(scale: str, strength: float) -> str:
     return "normal" if abs(strength) < 1 else _LABELS[scale][strength > 0]
 
 
-def against_usual(strengths: Mapping[str, float]) -> str | None:
+def against_usual(strengths: Mapping[str, float], speech_s: float) -> str | None:
     """Such as "much faster and higher than usual". None when nothing stands out."""
-    if max(map(abs, strengths.values()), default=0.0) < _REMARKABLE:
+    bar = _REMARKABLE * math.sqrt(max(1.0, _STEADY_S / speech_s))
+    if max(map(abs, strengths.values()), default=0.0) < bar:
         return None
     words = {scale: _COMPARED[scale][strength > 0] for scale, strength in strengths.items()}
     much = [words[scale] for scale, s in strengths.items() if abs(s) >= _MUCH]
