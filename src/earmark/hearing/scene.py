@@ -11,7 +11,7 @@ from earmark.hearing.network import NONE, Network, shipped, trained
 from earmark.hearing.spectra import FRAMES_PER_S, Array, mel_power, windows
 from earmark.models import Delivery
 
-SURE = 0.7
+SURE = 0.75
 """The probability at which a sound or an event is named. Chosen on the held-out mixtures."""
 
 _WINDOW = 4 * FRAMES_PER_S
