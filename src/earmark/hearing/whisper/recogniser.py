@@ -11,12 +11,13 @@ from earmark.hearing.whisper.locate import locate
 from earmark.hearing.whisper.model import Encoding, Model, Reading
 from earmark.hearing.whisper.pieces import pieces
 
-# Both models take some sneezes, cries and laughs for speech, but seldom the same ones. The first
-# two were chosen on clips of ESC-10, `nonverbal` and RAVDESS. The silence that fills Whisper's
-# window raises its probability of no speech, so that limit is above the usual 0.6.
-_SURELY_SPEECH = 0.97  # A peak of the VAD below this needs Whisper's agreement.
-_MOST_NO_SPEECH = 0.7
-_LEAST_LOG_PROBABILITY = -1.0  # Whisper's own limit.
+# Both models take some sneezes, cries and laughs for speech, but seldom the same ones. So the
+# lower the VAD's peak, the surer Whisper must be. Chosen on ESC-10, `nonverbal` and RAVDESS clips.
+_SURELY_SPEECH = 0.97
+_LIKELY_SPEECH = 0.8
+_LOG_PROBABILITY_IF_LIKELY = -1.0
+_LOG_PROBABILITY_IF_NOT = -0.5
+_MOST_NO_SPEECH = 0.7  # Above the usual 0.6, since the silence that fills the window raises it.
 
 _LANGUAGE_ODDS = 5  # A word or two is often taken for the wrong language, so change needs odds.
 _WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "iw": "he", "in": "id", "cmn": "zh"}
@@ -67,11 +68,11 @@ class Recogniser:
         text = ""
         words: list[Word] = []
         for frames in pieces(samples, probabilities):
-            doubted = max(probabilities[frames.start : frames.stop]) < _SURELY_SPEECH
+            peak = max(probabilities[frames.start : frames.stop])
             piece = samples[frames.start * FRAME : frames.stop * FRAME]
             encoding = self._model.encode(piece)
             heard_in = self._detect(encoding, code) if language is None else code
-            reading = self._read(piece, encoding, heard_in, hints, doubted=doubted)
+            reading = self._read(piece, encoding, heard_in, hints, peak)
             if reading is None or not any(map(str.isalnum, reading.text)):
                 continue
             code, text = heard_in, text + reading.text
@@ -87,13 +88,14 @@ class Recogniser:
         return max(guesses, key=guesses.__getitem__)
 
     def _read(
-        self, piece: Samples, encoding: Encoding, code: str, hints: Sequence[str], *, doubted: bool
+        self, piece: Samples, encoding: Encoding, code: str, hints: Sequence[str], peak: float
     ) -> Reading | None:
-        """None when it is not speech."""
+        """None when it is not speech. `peak` is the VAD's highest probability."""
         plain = None
-        if doubted:  # Judged without the hints, which make Whisper surer that someone speaks.
+        if peak < _SURELY_SPEECH:
+            # Judged without the hints, which make Whisper surer that someone speaks.
             plain = self._model.read(encoding, code)
-            if not _is_speech(plain):
+            if not _is_speech(plain, peak):
                 return None
         if names := self._fitting(hints):
             hinted = self._model.read(encoding, code, self._model.tokens(f" {', '.join(names)}."))
@@ -118,11 +120,12 @@ class Recogniser:
         return names
 
 
-def _is_speech(reading: Reading) -> bool:
+def _is_speech(reading: Reading, peak: float) -> bool:
+    least = _LOG_PROBABILITY_IF_LIKELY if peak >= _LIKELY_SPEECH else _LOG_PROBABILITY_IF_NOT
     return (
         not reading.loops
         and reading.no_speech <= _MOST_NO_SPEECH
-        and reading.log_probability >= _LEAST_LOG_PROBABILITY
+        and reading.log_probability >= least
     )
 
 
