@@ -29,7 +29,7 @@ ANGRY = {"neutral": 0.01, "angry": 0.97, "happy": 0.02}
     ],
 )
 def test_an_emotion_is_named_only_when_sure_and_not_contradicted(voiced, worded, emotion):
-    assert judge_emotion(voiced, worded).emotion == emotion
+    assert judge_emotion(voiced, worded, names_alone=True).emotion == emotion
 
 
 def clips(speakers, shifts):
@@ -46,6 +46,10 @@ def emotion_at(pitch, heads):
     earlier = [Earlier({"pitch_st": 20.0}, True)] * 3
     measures = Measures({"pitch_st": pitch}, speech_s=3)
     return describe(Utterance(silence(0), []), measures, earlier, {}, heads).delivery.emotion
+
+
+def test_the_shipped_head_names_no_emotion_by_voice_alone_however_extreme():
+    assert {emotion_at(pitch, None) for pitch in range(-20, 60, 4)} == {None, "neutral"}
 
 
 def test_a_users_head_replaces_the_shipped_one_and_carries_to_new_speakers(tmp_path):

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -128,7 +129,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds the folders emodb and librispeech/train")
     recordings, vad = _recordings(parser.parse_args().data), Vad()
     clips = [Clip(who, label, clip_measures(samples, vad)) for who, label, samples in recordings]
-    fit_emotion(clips).save(SHIPPED)
+    # By voice alone it is surest where it extrapolates: on other actors, 7 of 8 such were wrong.
+    replace(fit_emotion(clips), names_alone=False).save(SHIPPED)
     print(f"fitted on {len(clips)} clips")
 
 

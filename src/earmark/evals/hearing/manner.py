@@ -72,7 +72,9 @@ def _altered(trial: Trial, source: Samples, plain: Utterance, earlier: list[Earl
             if field == "rate":
                 yield f"{name}, with no text", delivery(replace(clip, text="")).rate == label
     whisper = trial.ear.utterance(trial.through(whispered(source)))
-    yield "imitated whispers found, with no text", delivery(whisper).loudness == "whisper"
+    for name, text in (("", plain.text), (", with no text", "")):
+        found = delivery(replace(whisper, text=text)).loudness == "whisper"
+        yield f"imitated whispers found{name}", found
 
 
 def _acted_speech(trial: Trial) -> Outcomes:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from earmark.hearing.audio import Impression, Utterance
 from earmark.hearing.manner.baseline import Earlier, Shift, shifts_from
-from earmark.hearing.manner.emotion import judge_emotion
+from earmark.hearing.manner.emotion import Feeling, judge_emotion
 from earmark.hearing.manner.head import NEUTRAL, load_emotion_head
 from earmark.hearing.manner.measures import Measures
 from earmark.hearing.manner.pauses import is_hesitant, longest, pause_label
@@ -34,9 +34,9 @@ def describe(
     strengths = _strengths(measures, shifts)
     impression = _scales(measures, strengths, bool(shifts)) | _flow(utterance, measures, shifts)
     if "pitch" in strengths and measures.speech_s >= _LEAST_FOR_EMOTION_S:
-        impression |= _emotion(
-            load_emotion_head(heads_dir).probabilities(shifts), worded, strengths
-        )
+        head = load_emotion_head(heads_dir)
+        feeling = judge_emotion(head.probabilities(shifts), worded, names_alone=head.names_alone)
+        impression |= _emotion(feeling, strengths)
     return impression
 
 
@@ -77,13 +77,11 @@ def _flow(utterance: Utterance, measures: Measures, shifts: Mapping[str, Shift])
     return Impression(delivery, remarks)
 
 
-def _emotion(
-    voiced: Mapping[str, float], worded: Mapping[str, float], strengths: Mapping[str, float]
-) -> Impression:
-    emotion, remark = judge_emotion(voiced, worded)
+def _emotion(feeling: Feeling, strengths: Mapping[str, float]) -> Impression:
+    emotion, remark = feeling
     distance = math.hypot(*strengths.values())
     if max(map(abs, strengths.values())) < 1:
-        # The head also reads the voice's colour, which a turn of the head can change.
+        # The head also reads the voice's colour, which moving the microphone can change.
         return Impression(Delivery(emotion=NEUTRAL if emotion == NEUTRAL else None))
     if emotion in (None, NEUTRAL):
         return Impression(remarks=[remark] if remark else [])

@@ -31,8 +31,10 @@ class Feeling(NamedTuple):
     remark: str | None = None
 
 
-def judge_emotion(voiced: Mapping[str, float], worded: Mapping[str, float]) -> Feeling:
-    """Each argument gives the probability of each emotion. `worded` may be empty."""
+def judge_emotion(
+    voiced: Mapping[str, float], worded: Mapping[str, float], *, names_alone: bool
+) -> Feeling:
+    """Each mapping gives the probability of each emotion. `worded` may be empty."""
     stated = {label: sum(worded.get(name, 0.0) for name in _kind(label)) for label in voiced}
     odds = {
         label: share * (1 if label == NEUTRAL else 1 + _WORDS_ODDS * stated[label])
@@ -41,13 +43,13 @@ def judge_emotion(voiced: Mapping[str, float], worded: Mapping[str, float]) -> F
     label = max(odds, key=odds.__getitem__)
     share = odds[label] / sum(odds.values())
     words_agree = stated[label] >= _STATED
-    words_differ = 1 - worded.get(NEUTRAL, 0.0) - (label != NEUTRAL) * stated[label] > _STATED
+    words_differ = sum(p for n, p in worded.items() if n not in (NEUTRAL, *_kind(label))) > _STATED
     if label == NEUTRAL:
-        return Feeling(NEUTRAL if share >= _SURE and not (worded and words_differ) else None)
+        return Feeling(NEUTRAL if share >= _SURE and not words_differ else None)
     if words_agree and share >= _SURE:
         label = max(_kind(label), key=lambda name: worded.get(name, 0.0))
         return Feeling(label, f"sounds {label}")
-    if share >= _SURE_UNSTATED and not (worded and words_differ):
+    if names_alone and share >= _SURE_UNSTATED and not words_differ:
         return Feeling(label, f"sounds {label}")
     return Feeling(remark=_arousal(voiced))
 

@@ -29,6 +29,7 @@ _BANDS = (_BAND_OF_BIN[:, None] == np.arange(len(BAND_EDGES) - 1)) * (
     2 / (_WINDOW * _TAPER @ _TAPER)
 )
 _SILENCE_DB = -100.0
+_LEAST_WORD_S = 0.1
 # Weak consonants lie up to 30 dB below a turn's vowels. In noise the gate rises to stay clear of
 # the floor, but never so far that it cuts into the vowels.
 _SPEECH_RANGE_DB = 30.0
@@ -63,7 +64,7 @@ class Frames:
 
 
 def frames_of(utterance: Utterance) -> Frames:
-    """Words with no speech from the VAD mean that it missed some, so then the level decides."""
+    """Where the VAD heard too little for the words, as in a whisper, the level alone decides."""
     samples = np.nan_to_num(utterance.samples, posinf=1, neginf=-1)
     samples = np.pad(samples, (0, max(0, RATE // PER_SECOND - len(samples))))
     signal = sosfilt(_RUMBLE, resample_poly(samples, NARROW_RATE, RATE)).astype(np.float32)
@@ -71,7 +72,8 @@ def frames_of(utterance: Utterance) -> Frames:
         [np.abs(rfft(block * _TAPER)) ** 2 @ _BANDS for block in windows(signal, _WINDOW)]
     )
     level = decibels(bands.sum(axis=1))
-    heard = np.full(len(level), not utterance.speech and bool(utterance.text.strip()))
+    spoken_s = sum(span.end - span.start for span in utterance.speech)
+    heard = np.full(len(level), spoken_s < _LEAST_WORD_S * len(utterance.text.split()))
     for span in utterance.speech:
         heard[within(span.start, span.end)] = True
     peak = float(np.percentile(level[heard], 95)) if heard.any() else _SILENCE_DB

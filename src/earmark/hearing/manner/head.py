@@ -26,6 +26,8 @@ class EmotionHead:
     weights: Floats
     """A row per measure, a column per label."""
     bias: Floats
+    names_alone: bool = True
+    """Whether it may name an emotion that the words do not state."""
 
     def probabilities(self, shifts: Mapping[str, Shift]) -> dict[str, float]:
         shares = softmax(np.array(features(shifts, self.measures)) @ self.weights + self.bias)
@@ -38,6 +40,7 @@ class EmotionHead:
             measures=np.array(self.measures),
             weights=self.weights.astype(np.float32),
             bias=self.bias.astype(np.float32),
+            names_alone=self.names_alone,
         )
 
 
@@ -57,7 +60,9 @@ def _read(path: Path, _modified: int) -> EmotionHead:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             labels, measures = (tuple(stored[name].tolist()) for name in ("labels", "measures"))
-            head = EmotionHead(labels, measures, stored["weights"], stored["bias"])
+            head = EmotionHead(
+                labels, measures, stored["weights"], stored["bias"], bool(stored["names_alone"])
+            )
         head.probabilities({})[NEUTRAL]
     except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile) as error:
         raise Invalid(f"{path} is not an emotion head with a label {NEUTRAL}: {error}") from error
