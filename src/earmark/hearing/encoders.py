@@ -49,7 +49,7 @@ class Encoder(Protocol):
 @dataclass(frozen=True, slots=True)
 class Builtin:
     network: Network
-    limits: Limits = Limits(two_voices=0.25, match=0.5, margin=0.1)  # noqa: RUF009 - A tuple.
+    limits: Limits = Limits(two_voices=0.26, match=0.5, margin=0.1)  # noqa: RUF009 - A tuple.
 
     @property
     def name(self) -> str:
@@ -67,7 +67,7 @@ class Resemblyzer:
     """
 
     name = "resemblyzer"
-    limits = Limits(two_voices=0.62, match=0.8, margin=0.05)
+    limits = Limits(two_voices=0.62, match=0.78, margin=0.05)
 
     def __init__(self) -> None:
         if not (weights := _resemblyzer_weights()):

@@ -13,7 +13,7 @@ WINDOW = 96
 """The frames that the network judges at a time. It looks for a burst near their middle."""
 
 # Chosen on the held-out mixtures.
-_SURE = 0.9
+_SURE = 0.95
 _HOP = 12
 _BURST_FRAMES = 20
 # A dropout is near silence that speech falls into, and comes out of, within 10 ms. A stop

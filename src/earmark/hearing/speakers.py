@@ -19,7 +19,7 @@ _APART = WINDOW // HOP
 # The longest part that is held against the rest, in windows. It bounds the work on a long turn.
 _LONGEST_PART = 40
 # The probability of overlap that two windows in a row must reach. Chosen on held-out mixtures.
-_OVERLAP_SURE = 0.9
+_OVERLAP_SURE = 0.95
 
 _ONE = Impression(Delivery(second_voice=False))
 _TWO = Impression(Delivery(second_voice=True), ("a second voice is audible",))

@@ -38,9 +38,10 @@ def measures(trial: Trial) -> list[Measure]:
     turns: dict[str, Iterable[Samples]] = {
         "found, in sequence": _guests(trial, pairs, overlapping=False),
         "found, overlapping": _guests(trial, pairs[::2], overlapping=True),
-        "found, both in one studio": (
+        # Every second actor is of the same sex.
+        "found, same sex and studio": (
             _joined(one + other)
-            for one, other in trial.some([*zip(calm, calm[1:] + calm[:1], strict=True)])
+            for one, other in trial.some([*zip(calm, calm[2:] + calm[:2], strict=True)])
         ),
         "false alarms, read speech": (clip(path)[: _TURN_S * RATE] for path, _ in pairs),
         "false alarms, upset throughout": map(_joined, trial.some(upset)),

@@ -17,7 +17,7 @@ from earmark.language.heads import softmax
 Example = Callable[[Generator, int], tuple[Array, int]]
 """Makes mel power of so many frames, and gives its label's index."""
 
-# The usual values for AdamW on a small network. None was tuned.
+# The usual values for a small network. None was tuned.
 _BATCH = 48
 _RATE = 2e-3
 _DECAY = 0.05
@@ -136,7 +136,8 @@ def slopes(
     error = softmax(last(hidden))
     error[error < 1e-8] = 0  # Subnormal floats again.
     error[np.arange(len(gold)), gold] -= 1
-    error = back(last, hidden, error / len(gold)) * (hidden > 0)
+    error /= len(gold)
+    error = back(last, hidden, error) * (hidden > 0)
     error = back(middle, statistics * kept, error) * kept
     error = _unpooled(activations[-1], statistics, error)
     for layer, (below, above) in reversed(

@@ -45,7 +45,7 @@ class Clip:
 
 
 def pick(rng: Generator, choices: Sequence[_T]) -> _T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def gain(rng: Generator, low_db: float, high_db: float) -> float:

@@ -48,7 +48,7 @@ def fit_voices(speakers: Sequence[Samples], sounds: Sequence[Clip], plan: Plan =
     bare = Network((), trunk, ())
     groups = [
         bare.outputs(np.stack([window(rng, 160, voice) for _ in range(_WINDOWS_PER_VOICE)]))
-        for voice in turns
+        for voice in turns.tolist()
     ]
     centres = np.stack([group.mean(axis=0) for group in groups])
     _, directions = eigh(np.cov(centres.T), _scatter(groups, _SHRINKAGE))

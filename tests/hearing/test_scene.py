@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from earmark.errors import Invalid
+from earmark.evals.hearing.mixtures import under
+from earmark.evals.hearing.trial import telephone
+from earmark.hearing.audio import RATE, Impression, Span, Utterance, Word
+from earmark.hearing.network import shipped
+from earmark.hearing.scene import Scene
+from earmark.hearing.vad import Vad
+from tests.hearing.speech import MAN, WOMAN, say, silence
+
+TEXT = "We are moving to the north of the country in the spring, and my mother is coming along."
+
+
+@pytest.fixture(scope="module")
+def hear():
+    scene, vad = Scene(), Vad("onnx")
+    return lambda samples, words=(): scene.hear(Utterance(samples, vad.spans(samples), "", words))
+
+
+def hiss(seconds):
+    return np.random.default_rng(0).normal(0, 0.1, round(seconds * RATE)).astype(np.float32)
+
+
+def ticking(seconds):
+    time = np.arange(round(seconds * RATE)) / RATE % 0.5
+    ring = np.sin(2 * np.pi * 2300 * time) + np.sin(2 * np.pi * 3900 * time)
+    return ((hiss(seconds) * 10 + ring) * np.exp(-time / 0.012)).astype(np.float32)
+
+
+def loud_moment(samples):
+    """The start of the loudest 0.3 s in the second second."""
+    starts = range(RATE, 2 * RATE, 800)
+    return max(starts, key=lambda at: np.abs(samples[at : at + 4800]).mean())
+
+
+@pytest.mark.parametrize("voice", [WOMAN, MAN])
+def test_plain_speech_gets_no_remark(hear, voice):
+    assert hear(say(TEXT, voice)) == hear(telephone(say(TEXT, voice))) == Impression()
+
+
+@pytest.mark.parametrize("samples", [silence(0), silence(0.01), silence(3), hiss(0.5), hiss(3)])
+def test_silence_and_hiss_are_not_named(hear, samples):
+    assert hear(samples) == Impression()
+
+
+@pytest.mark.parametrize("volume", [1, 0.05])
+def test_a_clock_is_named_under_speech_at_any_volume(hear, volume):
+    heard = hear(under(say(TEXT), ticking(8), 10) * volume)
+    assert heard.delivery.sounds == ["clock"]
+    assert heard.note == "clock in the background"
+
+
+def test_loud_noise_is_remarked_on_without_a_name_and_faint_noise_is_not(hear):
+    assert hear(under(say(TEXT), hiss(8), 2)) == Impression(remarks=("loud background noise",))
+    assert hear(under(say(TEXT), hiss(8), 25)) == Impression()
+
+
+def test_a_burst_masks_a_word_and_the_word_before_is_named(hear):
+    at = loud_moment(say(TEXT)) / RATE
+    words = [Word("moving,", at - 0.5, at - 0.2, 1), Word("moth", at, at + 0.3, 0.2)]
+    heard = hear(under(say(TEXT), hiss(0.3), -10, at), words)
+    assert heard.delivery.cues == ["masked_word"]
+    assert 'noise masks a word after "moving"' in heard.remarks
+
+
+def test_a_dropout_masks_a_word(hear):
+    samples = say(TEXT).copy()
+    at = loud_moment(samples)
+    samples[at : at + 4000] = 0
+    assert "a dropout masks a word" in hear(samples).remarks
+
+
+def test_a_pause_or_a_bang_before_the_speech_masks_nothing(hear):
+    paused = np.concatenate([say(TEXT), silence(0.3), say(TEXT)])
+    banged = np.concatenate([silence(0.6), hiss(0.3) * 3, silence(0.6), say(TEXT)])
+    assert hear(paused).delivery.cues is None
+    assert hear(banged).delivery.cues is None
+
+
+def test_a_folder_without_heads_leaves_the_shipped_ones(tmp_path):
+    samples = under(say(TEXT), ticking(8), 10)
+    heard = Scene(tmp_path).hear(Utterance(samples, [Span(0, 4)])).delivery
+    assert (heard.sounds, heard.events) == (["clock"], None)
+
+
+def test_a_bad_folder_of_heads_is_refused(tmp_path):
+    with pytest.raises(Invalid, match="is not a folder"):
+        Scene(tmp_path / "missing")
+    (tmp_path / "events.npz").write_text("not a head")
+    with pytest.raises(Invalid, match=r"events\.npz is not a head"):
+        Scene(tmp_path)
+    shipped("speakers").save(tmp_path / "events.npz")
+    with pytest.raises(Invalid, match="earmark train events"):
+        Scene(tmp_path)
