@@ -67,7 +67,7 @@ class Resemblyzer:
     """
 
     name = "resemblyzer"
-    limits = Limits(two_voices=0.62, match=0.78, margin=0.05)
+    limits = Limits(two_voices=0.66, match=0.78, margin=0.05)
 
     def __init__(self) -> None:
         if not (weights := _resemblyzer_weights()):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from earmark.hearing.audio import RATE, Impression, Samples, Utterance
-from earmark.hearing.encoders import HOP, WINDOW, SpeakerModel, load_encoder, unit
+from earmark.hearing.encoders import HOP, WINDOW, Builtin, SpeakerModel, load_encoder, unit
 from earmark.hearing.network import shipped
 from earmark.hearing.spectra import Array, mel_power, windows
 from earmark.models import Delivery
@@ -20,6 +20,9 @@ _APART = WINDOW // HOP
 _LONGEST_PART = 40
 # The probability of overlap that two windows in a row must reach. Chosen on held-out mixtures.
 _OVERLAP_SURE = 0.95
+# Resemblyzer can find a man and a woman alike. The built-in model's word stands below this
+# cosine, which no held-out reader's own speech came down to.
+_PLAINLY_TWO = 0.1
 
 _ONE = Impression(Delivery(second_voice=False))
 _TWO = Impression(Delivery(second_voice=True), ("a second voice is audible",))
@@ -46,7 +49,7 @@ class Speakers:
         vectors = self._encoder.encode(speech)
         likeness = _least_likeness(vectors)
         differ = likeness is not None and likeness < self._encoder.limits.two_voices
-        if differ or _overlap(speech) >= _OVERLAP_SURE:
+        if differ or self._plainly_two(speech) or _overlap(speech) >= _OVERLAP_SURE:
             return Voices(None, _TWO)
         vector = tuple(round(float(value), 4) for value in unit(vectors.mean(axis=0)))
         return Voices(Voiceprint(self._model, vector), Impression() if likeness is None else _ONE)
@@ -67,6 +70,12 @@ class Speakers:
         limits = self._encoder.limits
         clear = all(best - score >= limits.margin for score, _ in others)
         return member if best >= limits.match and clear else None
+
+    def _plainly_two(self, speech: Samples) -> bool:
+        if isinstance(self._encoder, Builtin):
+            return False
+        likeness = _least_likeness(Builtin(shipped("speakers")).encode(speech))
+        return likeness is not None and likeness < _PLAINLY_TWO
 
 
 def speech_of(utterance: Utterance) -> Samples:
