@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from earmark.hearing.audio import Description, Samples, Utterance
 from earmark.hearing.manner import Earlier, describe, measure
+from earmark.hearing.manner.head import load_emotion_head
 from earmark.hearing.scene import Scene
 from earmark.hearing.speakers import Speakers
 from earmark.hearing.vad import Vad
@@ -32,8 +33,11 @@ class Ear:
     def __init__(self, settings: Settings, worded: WordedEmotion, workers: int = 1) -> None:
         """`workers` is how many transcriptions may run at once."""
         self.vad = Vad(settings.vad)
-        self.scene = Scene(settings.hearing_heads, settings.models)
-        self.speakers = Speakers(settings.speaker_model)
+        self.scene = Scene(settings.hearing_heads)
+        self.speakers = Speakers(settings.speaker_model, settings.hearing_heads)
+        load_emotion_head(
+            settings.hearing_heads
+        )  # A broken file fails now, not in some later turn.
         self._settings = settings
         self._worded = worded
         self._workers = workers

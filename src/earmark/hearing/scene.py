@@ -24,9 +24,9 @@ _NOISE_NEEDS_S = 1.5
 
 
 class Scene:
-    """Thread-safe. It downloads nothing, so `models` goes unused."""
+    """Thread-safe."""
 
-    def __init__(self, heads_dir: Path | None = None, models: Path | None = None) -> None:
+    def __init__(self, heads_dir: Path | None = None) -> None:
         self._sounds = _classifier("sounds", heads_dir) or shipped("sounds")
         self._events = _classifier("events", heads_dir)
 
