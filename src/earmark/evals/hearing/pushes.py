@@ -11,7 +11,8 @@ from earmark import events
 from earmark.client import Client, Stream
 from earmark.client.pacing import send_in_real_time
 from earmark.engine import Engine
-from earmark.errors import Unavailable, from_code
+from earmark.errors import Invalid, Unavailable, from_code
+from earmark.evals.hearing.split import readers
 from earmark.evals.hearing.trial import Measure, Trial
 from earmark.hearing.audio import RATE, Samples, to_pcm
 from earmark.hearing.decode import decode
@@ -34,20 +35,22 @@ class _Pushed(NamedTuple):
 
 def measures(trial: Trial) -> list[Measure]:
     turns: list[Samples] = []
-    for file in sorted(trial.folder("librispeech").rglob("*.flac")):
-        samples = decode(file)
+    for file in readers(trial.folder("librispeech"), held_out=True):
+        samples = trial.through(decode(file))
         ends = [s.end for s in trial.ear.vad.spans(samples) if _SPEECH_S[0] < s.end < _SPEECH_S[1]]
         if ends:
-            turns.append(trial.through(samples[: round(ends[-1] * RATE)]))
+            turns.append(samples[: round(ends[-1] * RATE)])
         if len(turns) == min(trial.limit or _TURNS, _TURNS):
             break
+    if not turns:
+        raise Invalid(f"{trial.data} has no speech in librispeech/train; see docs/hearing.md")
     with Engine(trial.settings) as engine, private_server(engine) as url:
         pushed = asyncio.run(_call(url, turns, trial))
     first, final, known = np.array(pushed).T
-    n = len(pushed)
+    n, p95 = len(pushed), np.percentile(first, 95, method="inverted_cdf")
     return [
         Measure("Turns with a push before 500 ms", 100 * np.mean(first < _WINDOW_MS), "%", n),
-        Measure("First push after the end of speech, p95", np.percentile(first, 95), "ms", n),
+        Measure("First push after the end of speech, p95", p95, "ms", n),
         Measure("Final words known to the first push", 100 * np.mean(known), "%", n),
         Measure("Push for the final text, median", np.median(final), "ms", n),
     ]
