@@ -4,12 +4,14 @@ import io
 import json
 import sqlite3
 import wave
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
+from websockets.sync.client import connect
 
 from earmark import Client, Memory, Turn
 from earmark.cli import app
@@ -17,6 +19,7 @@ from earmark.engine import Engine
 from earmark.errors import Invalid, Unavailable
 from earmark.events import Committed, Cue, Memories, Transcript
 from earmark.listening import Line
+from earmark.live.ears import Ears
 from earmark.records import DEFAULT_TENANT, Owner
 from earmark.server.private import private_server
 from tests.hearing.speech import MAN, pcm, say, silence
@@ -87,6 +90,21 @@ async def test_audio_alone_gets_words_memories_and_a_stored_turn(client):
     assert "Leeds" in seen[Memories].context
     (turn,) = await client.items("dana", kind="turn", session_id="s2")
     assert (turn.text, turn.delivery) == (seen[Transcript].text, seen[Cue].delivery)
+
+
+def test_streams_that_await_the_recognisers_download_hold_up_no_text_caller(settings, monkeypatch):
+    downloaded, waiting = Event(), 12
+    monkeypatch.setattr(Ears, "open", lambda self: downloaded.wait())
+    settings = settings.model_copy(update={"asr_streams": waiting})
+    with Engine(settings) as engine, private_server(engine) as url, ExitStack() as opened:
+        address = f"{url.replace('http', 'ws')}/v1/stream?user_id=dana&session_id=s1"
+        try:
+            for _ in range(waiting):
+                opened.enter_context(connect(f"{address}&transcribe=server", proxy=None))
+            text = opened.enter_context(connect(address, proxy=None))
+            assert json.loads(text.recv(timeout=10))["type"] == "ready"
+        finally:
+            downloaded.set()
 
 
 async def test_a_baseline_is_learned_used_exported_and_forgotten(client, settings):

@@ -146,6 +146,19 @@ def test_configure_keeps_its_place_among_audio_that_is_still_unheard():
     assert call.texts == [("t-2", "1")]
 
 
+@pytest.mark.parametrize(
+    "finish", [lambda call: call.audio(sound(0, 1000)), lambda call: call.send("commit", "t-1")]
+)
+def test_a_turn_that_ended_before_storing_stopped_is_stored(finish):
+    call = AudioCall()
+    call.play(1, 500)
+    finish(call)
+    call.send("configure", store=False)
+    call.audio(sound(4, 500) + sound(0, 1000))
+    call.wait()
+    assert call.texts == [("t-1", "1")]
+
+
 def test_without_autocommit_the_client_commits_or_cancels_the_servers_turns():
     call = AudioCall(autocommit=False)
     call.play(1, 500)
@@ -264,6 +277,20 @@ def test_with_no_vad_events_a_turn_has_the_audio_since_the_last():
     call.wait()
     assert [words_in(job.clip.audio) for job in call.started(Describe)] == ["1", "2"]
     assert [turn.delivery is not None for turn in call.stored] == [True, False, True]
+
+
+@pytest.mark.parametrize("has_vad", [False, True])
+def test_audio_from_off_the_record_describes_no_later_turn(has_vad):
+    call = AudioCall("client")
+    call.send("configure", store=False)
+    call.play(4, 500)
+    call.send("configure", store=True)
+    if has_vad:
+        call.send("speech_start", "t1")
+    call.play(1, 500)
+    call.send("commit", "t1", text="one")
+    call.wait()
+    assert [words_in(job.clip.audio) for job in call.started(Describe)] == ["1"]
 
 
 def test_a_recognised_voice_names_the_speaker_unless_the_client_does():

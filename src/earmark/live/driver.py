@@ -75,7 +75,7 @@ class Driver:
     async def run(self, transport: Transport) -> None:
         """Serve the stream until it ends or the client goes, and its last write is durable."""
         try:
-            await self._loop.run_in_executor(self._pools.reads, self._load)
+            await self._load()
         except EarmarkError as error:
             await transport.send(encode(Error.of(error)))
             return
@@ -91,10 +91,12 @@ class Driver:
         if self._client_gone:
             await self._done.wait()
 
-    def _load(self) -> None:
-        self._engine.load(self._tenant, self._options.user_id)
+    async def _load(self) -> None:
+        run, pools = self._loop.run_in_executor, self._pools
+        await run(pools.reads, self._engine.load, self._tenant, self._options.user_id)
         if self.transcribes:
-            self._ears.open()
+            # It may be a download, which other streams and health checks must not queue behind.
+            await run(pools.transcribing, self._ears.open)
 
     async def _read(self, transport: Transport) -> None:
         try:

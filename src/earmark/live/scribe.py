@@ -118,6 +118,8 @@ class Scribe(Listener):
                 if self._turns:
                     return  # Their last words come first.
                 self._ended = True
+            elif isinstance(head, events.Configure) and any(t.ended for t in self._turns.values()):
+                return  # A turn that ended before it is committed before it.
             self._inbox.popleft()
             yield from self._tracker.close(now) if head is None else self._pass_on(head, now)
 

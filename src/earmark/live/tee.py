@@ -35,6 +35,7 @@ class Tee(Listener):
         self._tape = Tape(width=2)
         self._current: _Current | None = None
         self._claimed = 0  # No later turn's audio begins before this.
+        self._store = True
 
     def audio(self, pcm: bytes, now: float) -> list[Action]:
         self._tape.append(pcm)
@@ -62,6 +63,10 @@ class Tee(Listener):
             case events.Commit(role="assistant") if self._current is None:
                 # What was said so far may be the agent's own echo, but the user may have begun.
                 self._claimed = max(self._claimed, self._look_back())
+            case events.Configure():
+                if not self._store:  # No later turn may be described by what was off the record.
+                    self._claimed = self._tape.end
+                self._store = event.store
             case events.End():
                 self._hand_over(now)
         return self._tracker.receive(event, now)
