@@ -31,7 +31,8 @@ from earmark.recall.pipeline import Recaller
 from earmark.settings import Settings
 from earmark.store import sessions
 from earmark.store.database import Database
-from earmark.store.jobs import Batch, JobKind
+from earmark.store.jobs import Batch
+from earmark.store.kinds import JobKind
 from earmark.store.write import Writer
 from earmark.traffic import Traffic, cores
 

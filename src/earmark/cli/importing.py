@@ -148,7 +148,7 @@ def _read_turns(file: Path, head: bytes, flags: _Flags) -> list[tuple[str, Turn]
 
 
 def _await_learning(control: "Control", user: str) -> None:
-    from earmark.store.jobs import JobKind
+    from earmark.store.kinds import JobKind
 
     # Not a `with` block: after Ctrl-C the wait only ends once the engine is closed.
     pool = ThreadPoolExecutor(1)

@@ -14,7 +14,7 @@ from earmark.requests import ForgetRequest
 from earmark.settings import Settings
 from earmark.store import forgetting, jobs
 from earmark.store.database import Database
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.write import Writer
 
 _DAY_S = 86_400

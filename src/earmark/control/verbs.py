@@ -14,7 +14,7 @@ from earmark.records import Owner, Voice
 from earmark.requests import ForgetRequest, ImportRequest, MergeRequest
 from earmark.store import jobs
 from earmark.store.database import Database
-from earmark.store.jobs import JobKind, Lane
+from earmark.store.kinds import JobKind, Lane
 
 
 class Control:

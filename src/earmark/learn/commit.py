@@ -22,7 +22,7 @@ from earmark.store import sessions, tombstones
 from earmark.store import turns as stored_turns
 from earmark.store import voices as stored_voices
 from earmark.store.database import Database
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.tombstones import Marks
 from earmark.store.write import Write, Writer
 

@@ -10,7 +10,8 @@ from earmark.learn.learner import OutOfDate, claim_id, stored_claim
 from earmark.mind.cache import MindCache
 from earmark.mind.mind import Mind
 from earmark.store import jobs, learning, turns
-from earmark.store.jobs import Batch, JobKind
+from earmark.store.jobs import Batch
+from earmark.store.kinds import JobKind
 from earmark.store.write import Writer
 
 

@@ -11,7 +11,8 @@ from earmark.learn.learner import OutOfDate
 from earmark.records import Owner
 from earmark.store import jobs
 from earmark.store.database import Database
-from earmark.store.jobs import Batch, JobKind, Lane
+from earmark.store.jobs import Batch
+from earmark.store.kinds import JobKind, Lane
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, select, update
 from earmark.records import Owner, StoredTurn
 from earmark.store import learning, properties, tombstones, voices
 from earmark.store.codec import SELECT_TURNS, decode_turn
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.properties import Property
 from earmark.store.schema import (
     claims,

@@ -13,7 +13,7 @@ from earmark.records import StoredClaim, StoredTurn
 from earmark.store import emergence, learning, sessions, tombstones, turns, voices
 from earmark.store import schema as db
 from earmark.store.codec import SELECT_TURNS, decode_turn
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.snapshot import Snapshot, TurnRow
 from earmark.store.tombstones import Marks
 from earmark.store.write import Write

@@ -8,11 +8,11 @@ import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 
 from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from earmark.records import Owner
+from earmark.store.kinds import JobKind, Lane
 from earmark.store.schema import jobs, users
 
 # Short, so that a killed process's work is soon taken over. A live worker renews it.
@@ -21,30 +21,6 @@ PATIENCE = 4
 """After this many failures a job is still retried, but nothing waits for it any longer."""
 _FIRST_RETRY_S = 0.25
 _MAX_RETRY_S = 300.0
-
-
-class Lane(StrEnum):
-    LEARNING = "learning"
-    BACKEND = "backend"
-
-
-class JobKind(StrEnum):
-    LEARN = "learn"
-    """Draw mentions and claims from the turn whose pk is `ref`."""
-    RELATE = "relate"
-    """With a `ref` of "pk:bound", relate that turn's claims to those of turns below the bound."""
-    CONSOLIDATE = "consolidate"
-    """Work out again what all of the user's sessions add up to."""
-    EMERGE = "emerge"
-    """Look for groups of entities that should become schemas."""
-    MIRROR = "mirror"
-    """Send the backend the items of the turn whose pk is `ref`."""
-    ERASE = "erase"
-    """Delete from the backend the item whose id is `ref`."""
-
-    @property
-    def lane(self) -> Lane:
-        return Lane.BACKEND if self in (JobKind.MIRROR, JobKind.ERASE) else Lane.LEARNING
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from earmark.language.embedder import Vectors
 from earmark.records import Mention, Relation, StoredClaim
 from earmark.store import emergence, sessions
 from earmark.store.codec import encode_claim, encode_vector
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.schema import claims, entities, further_sources, mentions, relations
 from earmark.store.write import Write, chunks
 

@@ -5,7 +5,7 @@ import time
 from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.records import Owner
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.schema import jobs, sessions, users
 from earmark.store.write import Write
 

@@ -20,7 +20,7 @@ from earmark.records import PRESET_SCHEMAS, Claim, Mention, Owner, Relation, Sty
 from earmark.store import schema as db
 from earmark.store import voices
 from earmark.store.codec import SELECT_TURNS, decode_claim, decode_turn, decode_vectors
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 
 
 def _preset(name: str) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 from earmark.records import Owner
 from earmark.store import jobs
 from earmark.store.database import Database
-from earmark.store.jobs import JobKind
+from earmark.store.kinds import JobKind
 from earmark.store.schema import changes, users
 
 _T = TypeVar("_T")
