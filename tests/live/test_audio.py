@@ -174,6 +174,40 @@ def test_without_autocommit_the_client_commits_or_cancels_the_servers_turns():
     assert [(turn.text, turn.metadata) for turn in call.stored] == [("2", {"kept": True})]
 
 
+@pytest.mark.parametrize(("deadline_ms", "query"), [(0, "1 2"), (2000, "1 2 3")])
+def test_a_recall_waits_for_the_last_words_and_their_cue_within_its_deadline(deadline_ms, query):
+    call = AudioCall()
+    for word, ms in ((1, 600), (2, 600), (3, 100), (0, 200)):
+        call.play(word, ms)
+    asked_at = call.now
+    call.send("recall", "t-1", request_id="r", deadline_ms=deadline_ms)
+    call.play(0, 3000)
+    at, answer = call.answer("r")
+    assert answer.query == query
+    assert at - asked_at < 1000
+    (cued_at,) = [sent_at for sent_at, event in call.sent if isinstance(event, Cue)]
+    assert (cued_at <= at) == bool(deadline_ms)
+
+
+def test_a_turn_is_dated_before_the_reply_that_was_stored_ahead_of_it():
+    call = AudioCall()
+    call.audio(sound(1, 500) + sound(0, 1000))
+    call.send("commit", "reply", role="assistant", text="Noted.")
+    call.wait()
+    stores = sorted(call.started(Store), key=lambda store: store.heard_at)
+    assert [store.turn.turn_id for store in stores] == ["t-1", "reply"]
+
+
+@pytest.mark.parametrize(("text", "emphasis"), [("It is hidden.", None), ("It is 4417!", ["4417"])])
+def test_a_word_that_a_commit_takes_out_is_not_kept_as_an_emphasis(text, emphasis):
+    call = AudioCall(autocommit=False)
+    call.described = Description(Impression(Delivery(emphasis=["4417"], rate="slow")))
+    call.play(4417, 500)
+    call.send("commit", "t-1", text=text)
+    call.wait()
+    assert call.stored[0].delivery == Delivery(emphasis=emphasis, rate="slow")
+
+
 def test_a_failed_final_is_reported_and_the_partial_is_stored():
     call = AudioCall()
     call.play(1, 1000)

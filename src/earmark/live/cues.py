@@ -23,7 +23,7 @@ class Cues:
 
     def add(self, turn: LiveTurn, clip: Clip) -> None:
         """Owe the turn a cue for this clip, in place of any earlier one."""
-        turn.awaits_cue = True
+        turn.awaits_clip, turn.awaits_cue = False, True
         self._waiting[turn] = clip
         self._last = turn, clip
 
@@ -40,7 +40,8 @@ class Cues:
     def drop(self, turn: LiveTurn) -> None:
         self.let_go(turn)
         self._waiting.pop(turn, None)
-        turn.awaits_cue, turn.described = False, None
+        turn.awaits_clip = turn.awaits_cue = False
+        turn.described = None
 
     def advance(self) -> Iterator[Action]:
         if self._waiting and self._running is None:

@@ -22,7 +22,7 @@ _STOP = 5 * FRAME
 _LEAD = 10 * FRAME
 # A segment is transcribed again as it grows, so a pause closes one that has reached this length.
 _LONG = 6 * RATE
-# With no pause it is cut at a quiet spot, before it outgrows the recogniser's 15 s window.
+# With no pause it is cut at a quiet spot, since a partial's cost grows with its length.
 _TOO_LONG = 14 * RATE
 _QUIET_SPOT = 96 * FRAME
 # A quarter of an hour or so, well inside a turn's limit on text.

@@ -145,6 +145,7 @@ class Scribe(Listener):
                 actions += self._say(events.SpeechStart(turn_id=turn.id), now)
             else:
                 silence_ms = self._endpoints.silence_ms + late_ms
+                self._tracker.expect(turn.id)
                 actions += self._say(events.SpeechStop(turn_id=turn.id, silence_ms=silence_ms), now)
         return actions
 

@@ -43,7 +43,7 @@ class Search:
     turn_id: str | None
     note: str | None = None
     awaits_cue: bool = False
-    """Whether the turn's audio is being described, which is worth waiting for."""
+    """Whether the turn's audio is still being heard, which is worth waiting for."""
     wants: list[Want] = field(default_factory=list)
     pushed: bool = False
     matched: Matched | None = None
@@ -76,12 +76,13 @@ class Searches:
     def follow(self, turn: LiveTurn, *, match: bool) -> None:
         """Keep up with a turn, and with `match` start on its text before anybody asks."""
         turn_id, text, speaker = turn.id, turn.words.text, turn.whose
+        awaits_cue = turn.awaits_clip or turn.awaits_cue
         old = self._of_turn.get(turn_id)
         if old and (old.request.text, old.request.speaker, old.note) == (text, speaker, turn.note):
-            old.awaits_cue = turn.awaits_cue
+            old.awaits_cue = awaits_cue
             return
         new = self._of_turn[turn_id] = self._search(turn_id, text, speaker, turn.note)
-        new.awaits_cue = turn.awaits_cue
+        new.awaits_cue = awaits_cue
         if match and text:
             self._unmatched = new
         # Not `old` alone: a `recall` may have named the turn before anything else did.

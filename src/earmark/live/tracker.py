@@ -1,5 +1,6 @@
 """The turn machine: a connection's events and the time go in, actions come out."""
 
+import math
 from typing import Literal
 
 from earmark import events
@@ -29,6 +30,9 @@ MAX_PAST_TURNS = 200
 # A clip that waits holds megabytes, so it counts as this many answers owed.
 _CLIP_WEIGHT = 32
 
+# Turns of one instant are dated this far apart, since the first may be the last to be stored.
+_APART_S = 1e-5
+
 _NOT_TURN_FIELDS = {"type", "turn_id", "text", "request_id"}
 
 
@@ -47,6 +51,7 @@ class TurnTracker:
         self._open: dict[str, LiveTurn] = {}
         self._past: dict[str, LiveTurn] = {}  # Committed or cancelled, oldest first.
         self._timers: dict[LiveTurn, float] = {}
+        self._latest_at = -math.inf
         self._store = True
         self._phase: Literal["live", "draining", "ending", "done"] = "live"
         self._end: events.End | None = None
@@ -78,6 +83,12 @@ class TurnTracker:
 
     def knows(self, turn_id: str) -> bool:
         return turn_id in self._open or turn_id in self._past
+
+    def expect(self, turn_id: str) -> None:
+        """A turn has stopped, and `hear` will follow its last words. A patient `recall` waits."""
+        if turn := self._open.get(turn_id):
+            turn.awaits_clip = True
+            self._searches.follow(turn, match=False)
 
     def hear(self, turn_id: str, clip: Clip, now: float) -> None:
         """Take a turn's audio so far. The next `receive` or `tick` has it described."""
@@ -165,6 +176,7 @@ class TurnTracker:
             turn.withheld |= not self._store
         turn.speaker = event.speaker or turn.speaker
         turn.pause.speech_started(now)
+        turn.awaits_clip = False
         self._cues.let_go(turn)
         self._searches.hush(turn.id)
         self._searches.follow(turn, match=True)
@@ -229,7 +241,8 @@ class TurnTracker:
             return turn
         if opens:
             self._reserve()
-        turn = LiveTurn(turn_id, now, self._options.speaker)
+        self._latest_at = max(now, self._latest_at + _APART_S)
+        turn = LiveTurn(turn_id, self._latest_at, self._options.speaker)
         turn.withheld = not self._store
         self._open[turn_id] = turn
         self._searches.follow(turn, match=False)

@@ -116,6 +116,8 @@ class LiveTurn:
     """The fields of a `Turn` that its commits named. None until it is committed."""
     withheld: bool = False
     """Whether it was heard while `store` was false. That is never undone."""
+    awaits_clip: bool = False
+    """Whether it has stopped, and its audio will be handed over once its words are final."""
     awaits_cue: bool = False
     described: Description | None = None
 

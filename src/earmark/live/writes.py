@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from earmark.errors import EarmarkError
 from earmark.events import Committed, Error, StreamOptions
 from earmark.hearing.audio import Impression
+from earmark.language.terms import words
 from earmark.live.actions import Action, Result, Store
 from earmark.live.turn import LiveTurn
 from earmark.models import Delivery, Turn
@@ -73,6 +74,10 @@ def _store(turn: Turn, source: LiveTurn) -> Store:
     given, heard = turn.delivery or Delivery(), described.impression.delivery
     if given.emotion:  # Our intensity is of our own emotion.
         heard = heard.model_copy(update={"intensity": None})
+    if heard.emphasis:  # A word that a commit took out of the text must not be kept here.
+        said = set(words(turn.text))
+        kept = [word for word in heard.emphasis if said.issuperset(words(word))]
+        heard = heard.model_copy(update={"emphasis": kept or None})
     delivery = (Impression(given) | Impression(heard)).delivery
     added: dict[str, object] = {}
     if described.voice or delivery.model_dump():
