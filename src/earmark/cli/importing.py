@@ -119,13 +119,18 @@ def _hear(engine: "Engine", file: Path, user: str, flags: _Flags, zone: ZoneInfo
     from earmark.listening import Line
     from earmark.listening.recordings import read_recording
 
-    if flags.date:
-        began = datetime.datetime.combine(flags.date, datetime.time.min, zone)
-    else:
-        began = datetime.datetime.fromtimestamp(int(file.stat().st_mtime), zone)
+    def start_time(length: datetime.timedelta) -> datetime.datetime:
+        if flags.date:
+            return datetime.datetime.combine(flags.date, datetime.time.min, zone)
+        # A file is last changed as its recording ends. Dated from then on, its turns would
+        # replace what the user says next.
+        return datetime.datetime.fromtimestamp(
+            int(file.stat().st_mtime - length.total_seconds()), zone
+        )
+
     line = Line(Owner(DEFAULT_TENANT, user), flags.session, flags.speaker, flags.language)
     with progress_bar("Hearing") as progress:
-        return read_recording(engine.listening, line, file, began, progress)
+        return read_recording(engine.listening, line, file, start_time, progress)
 
 
 def _read_turns(file: Path, head: bytes, flags: _Flags) -> list[tuple[str, Turn]] | None:

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from earmark.errors import Invalid
@@ -31,14 +31,18 @@ def read_recording(
     listening: Listening,
     line: Line,
     file: Path,
-    began: datetime,
+    start_time: Callable[[timedelta], datetime],
     progress: Callable[[int, int], None],
 ) -> Recording:
-    """Ids come from the file's bytes, and a turn that is stored already is not heard again."""
+    """Ids come from the file's bytes, and a turn that is stored already is not heard again.
+
+    `start_time` says when a recording of a given length began.
+    """
     require_audio()
     from earmark.hearing.decode import decode
 
     samples = decode(file, MAX_RECORDING_S)
+    began = start_time(timedelta(seconds=len(samples) / RATE))
     with file.open("rb") as opened:
         digest = hashlib.file_digest(opened, "sha256").hexdigest()[:16]
     recording = Recording(line.session_id or f"audio-{digest}")
@@ -60,7 +64,7 @@ def read_recording(
             turn_id=turn_id,
             text=said.text,
             speaker=line.speaker or described.recognised,
-            at=began + timedelta(seconds=round(start, 3)),
+            at=_after(began, round(start, 3)),
             delivery=described.impression.delivery,
             language=line.language,
             audio_ref=f"{file.name.encode(errors='replace').decode()}#t={start:.2f},{end:.2f}",
@@ -72,6 +76,11 @@ def read_recording(
     if not recording.turns:
         raise Invalid(f"no words were heard in {file}")
     return recording
+
+
+def _after(began: datetime, seconds: float) -> datetime:
+    """By way of UTC, so that turns keep their order when the clocks change."""
+    return (began.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(began.tzinfo)
 
 
 def _turns(speech: Sequence[Span]) -> list[Span]:
