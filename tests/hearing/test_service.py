@@ -1,16 +1,19 @@
 """Real speech through the real server, store and models."""
 
+import asyncio
 import io
 import json
 import sqlite3
 import wave
 from contextlib import ExitStack, closing
+from datetime import datetime
 from pathlib import Path
-from threading import Event
+from threading import Event, Timer
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
+from websockets.asyncio.client import connect as connect_async
 from websockets.sync.client import connect
 
 from earmark import Client, Memory, Turn
@@ -107,6 +110,41 @@ def test_streams_that_await_the_recognisers_download_hold_up_no_text_caller(sett
             downloaded.set()
 
 
+@pytest.fixture
+def frequent_pings(monkeypatch):
+    monkeypatch.setattr("earmark.server.listen.PING_S", 0.5)
+    monkeypatch.setattr("earmark.client.stream.PATIENCE_S", 0.5)
+
+
+async def test_audio_far_ahead_of_the_recogniser_is_not_lost_to_a_late_pong(
+    frequent_pings, engine, monkeypatch
+):
+    engine.listening.ear.recogniser.language("en")  # Loaded now, so that the wait is the timer's.
+    frames = [pcm(silence(70, 8000))] * 2 + [pcm(say(QUESTION, rate=8000))]
+    caught_up, run = Event(), Ears.run
+    monkeypatch.setattr(Ears, "run", lambda *job: caught_up.wait() and run(*job))
+    Timer(4, caught_up.set).start()
+    with private_server(engine) as url:
+        async with (
+            Client(url) as client,
+            client.stream("dana", "s1", transcribe="server", rate=8000) as stream,
+        ):
+            for frame in frames:
+                await stream.audio(frame)
+    (turn,) = User(engine).items(kind="turn")
+    assert "sister" in turn.text
+
+
+async def test_a_client_that_answers_no_ping_is_dropped(frequent_pings, engine):
+    with private_server(engine) as url:
+        address = f"{url.replace('http', 'ws')}/v1/stream?user_id=dana&session_id=s1"
+        async with connect_async(address, proxy=None, ping_interval=None) as socket:
+            socket.transport.pause_reading()
+            await asyncio.sleep(3)
+            socket.transport.resume_reading()
+            await asyncio.wait_for(socket.wait_closed(), 30)
+
+
 async def test_a_baseline_is_learned_used_exported_and_forgotten(client, settings):
     async with client.stream("dana", "s1") as stream:
         for index, text in enumerate(PLAIN):
@@ -198,6 +236,7 @@ def test_a_recording_is_imported_once_as_a_turn_for_each_stretch_of_speech(tmp_p
     found = run("recall", "Who is coming to stay?")["memories"][0]
     assert "brother" in found["text"]
     assert (found["speaker"], found["audio_ref"][:11]) == ("Dana", "call.wav#t=")
+    assert datetime.fromisoformat(found["at"]).timestamp() < file.stat().st_mtime
     assert "apples" in run("hear", str(file))["text"]
 
 

@@ -169,7 +169,7 @@ class Client:
             query = StreamOptions(user_id=user_id, session_id=session_id, **options)
         scheme = "wss" if self._url.scheme == "https" else "ws"
         url = self._url.join("v1/stream").copy_with(scheme=scheme, params=_parameters(query))
-        return Stream(str(url), self._headers, proxied=self._proxied)
+        return Stream(str(url), self._headers, query.rate, proxied=self._proxied)
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -1,10 +1,12 @@
 """The client's end of the stream."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -16,6 +18,8 @@ from earmark.errors import EarmarkError, Unavailable, from_code, validating
 
 # Kept for `async for`. A caller that never iterates must not grow, so the oldest are dropped.
 MAX_UNREAD_EVENTS = 4_096
+# How long the server has to answer a ping or a close, once it has read that far.
+PATIENCE_S = 20.0
 
 _Answer = TypeVar("_Answer", bound=events.ServerEvent)
 
@@ -31,10 +35,14 @@ class Stream:
     _socket: ClientConnection
     _reading: asyncio.Task[None]
 
-    def __init__(self, url: str, headers: Mapping[str, str], *, proxied: bool = True) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], rate: int, *, proxied: bool = True
+    ) -> None:
         self._url = url
         self._headers = headers
         self._proxied = proxied
+        self._rate = rate
+        self._plays_until = -math.inf
         self._request_ids = map(str, count(1))
         self._pending: dict[str, asyncio.Future[events.ServerEvent | None]] = {}
         self._unread: deque[events.ServerEvent] = deque(maxlen=MAX_UNREAD_EVENTS)
@@ -106,7 +114,15 @@ class Stream:
 
     async def audio(self, pcm: bytes) -> None:
         """Send mono 16-bit little-endian samples at the stream's `rate`."""
+        if self._open:
+            self._plays_until = max(self._plays_until, monotonic()) + len(pcm) / (2 * self._rate)
+            self._socket.ping_timeout = self._patience_s
         await self._send(pcm)
+
+    @property
+    def _patience_s(self) -> float:
+        """A ping or a close waits behind the audio that was sent faster than it plays."""
+        return PATIENCE_S + max(self._plays_until - monotonic(), 0)
 
     async def __aenter__(self) -> Self:
         try:
@@ -116,6 +132,8 @@ class Stream:
                 proxy=True if self._proxied else None,
                 compression=None,
                 max_size=None,
+                ping_interval=PATIENCE_S,
+                ping_timeout=PATIENCE_S,
             )
         except InvalidStatus as error:
             raise refusal(error.response.status_code, error.response.body) from None
@@ -125,12 +143,14 @@ class Stream:
         self._reading = asyncio.create_task(self._read())
         try:
             _expect(await anext(self, None), events.Ready)
-        except BaseException:
-            await self.__aexit__()
+        except BaseException as error:
+            await self.__aexit__(type(error))
             raise
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, failure: type[BaseException] | None = None, *_: object) -> None:
+        if failure is None:
+            self._socket.close_timeout = self._patience_s
         await self._socket.close()
         await self._reading
 

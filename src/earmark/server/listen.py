@@ -6,9 +6,12 @@ import uvicorn
 from fastapi import FastAPI
 
 from earmark.errors import Unavailable
+from earmark.server.keepalive import PatientWebSocket
 
 # Room for the longest text with every character escaped, so that it gets an error event.
 MAX_FRAME_BYTES = 4 * 2**20
+# A stream is pinged this often, and has as long to show that it is alive.
+PING_S = 20
 # Longer than clients and load balancers keep an idle connection, so that they hang up first.
 _KEEP_ALIVE_S = 75
 # Under the 30 s that orchestrators allow between SIGTERM and SIGKILL.
@@ -44,8 +47,10 @@ def server_for(app: FastAPI) -> uvicorn.Server:
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
         timeout_graceful_shutdown=_DRAIN_S,
-        ws="websockets-sansio",
+        ws=PatientWebSocket,
         ws_max_size=MAX_FRAME_BYTES,
+        ws_ping_interval=PING_S,
+        ws_ping_timeout=PING_S,
         ws_per_message_deflate=False,  # Events are small, so compression only adds delay.
     )
     return uvicorn.Server(config)
