@@ -20,7 +20,7 @@ _SEALED = {
     "format_whitelist": "wav,aiff,flac,ogg,mp3,aac,mov,matroska,caf,au",
     "protocol_whitelist": "none",
 }
-_KINDS = "WAV, FLAC, MP3, Ogg, M4A, AAC, WebM or AIFF"
+_KINDS = "WAV, FLAC, MP3, Ogg, M4A, AAC, WebM, AIFF, CAF or AU"
 _RATES = range(4_000, 384_001)  # A header that claims more makes the resampler's filter huge.
 _GUESSED_LENGTH = ("mp3", "aac", "wav", "aiff")  # From the bit rate, or from a size in bytes.
 _UNKNOWN_SIZE = 0x7F00_0000  # A recorder that writes to a pipe states a size of about 2 or 4 GiB.

@@ -22,7 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 # Western text has accents here and there. Whole words of them, or symbols inside a word, are
 # another code page.
 _NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[^\x00-\x7f\xa0]{6}|[a-z][ƒ†‡ˆ‰˜¡£¥¦¨¬¯±³¶¸¹¼¾¿][a-z]")
-_NOT_TEXT = "it is not a text file; save it as CSV, JSON or plain text"
+_NOT_TEXT = "it is not a text file; save a transcript as CSV, JSON or plain text, and audio as WAV"
 _NAME_IT = "save the file as UTF-8, or name its encoding with --encoding"
 
 
