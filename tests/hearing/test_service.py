@@ -120,7 +120,7 @@ async def test_audio_far_ahead_of_the_recogniser_is_not_lost_to_a_late_pong(
     frequent_pings, engine, monkeypatch
 ):
     engine.listening.ear.recogniser.language("en")  # Loaded now, so that the wait is the timer's.
-    frames = [pcm(silence(70, 8000))] * 2 + [pcm(say(QUESTION, rate=8000))]
+    frames = [pcm(silence(70, 8000))] * 3 + [pcm(say(QUESTION, rate=8000))]
     caught_up, run = Event(), Ears.run
     monkeypatch.setattr(Ears, "run", lambda *job: caught_up.wait() and run(*job))
     Timer(4, caught_up.set).start()
