@@ -25,6 +25,7 @@ from earmark.listening import Line
 from earmark.live.ears import Ears
 from earmark.records import DEFAULT_TENANT, Owner
 from earmark.server.private import private_server
+from earmark.server.service import MAX_FILES
 from tests.hearing.speech import MAN, pcm, say, silence
 from tests.helpers import User
 
@@ -212,6 +213,20 @@ async def test_hear_stores_nothing_and_names_what_is_wrong(client):
             pass
 
 
+async def test_hear_refuses_a_file_past_its_capacity_and_then_takes_more(
+    client, engine, monkeypatch
+):
+    hear, free = engine.listening.hear, Event()
+    monkeypatch.setattr(engine.listening, "hear", lambda *given: free.wait(30) and hear(*given))
+    calls = [asyncio.create_task(client.hear(wav(silence(0.2)))) for _ in range(MAX_FILES + 1)]
+    with pytest.raises(Unavailable, match="waiting to be heard"):
+        await next(asyncio.as_completed(calls))
+    free.set()
+    answers = await asyncio.gather(*calls, return_exceptions=True)
+    assert sum(isinstance(answer, Exception) for answer in answers) == 1
+    assert (await client.hear(wav(silence(0.2)))).text == ""
+
+
 def test_the_users_names_are_the_recognisers_hints(engine, monkeypatch):
     user = User(engine)
     user.remember("My sister Siobhan lives in Leeds with her dog.")
@@ -238,6 +253,11 @@ def test_a_recording_is_imported_once_as_a_turn_for_each_stretch_of_speech(tmp_p
     assert (found["speaker"], found["audio_ref"][:11]) == ("Dana", "call.wav#t=")
     assert datetime.fromisoformat(found["at"]).timestamp() < file.stat().st_mtime
     assert "apples" in run("hear", str(file))["text"]
+    with pytest.raises(Invalid, match="--assistant"):
+        run("import", str(file), "--assistant", "Bot")
+    run("forget", "--speaker", "Dana")
+    assert run("import", str(file), "--speaker", "Lee", "--restore")["new"] == 2
+    assert run("recall", "Who is coming to stay?")["memories"][0]["speaker"] == "Lee"
 
 
 def test_the_demo_streams_a_file(tmp_path):

@@ -86,7 +86,13 @@ def import_(
             language=language,
         )
     head, zone = _head(file), ZoneInfo(timezone or settings.timezone)
-    turns, voices = None if is_audio(head) else _read_turns(file, head, flags), None
+    turns, voices = None, None
+    if not is_audio(head):
+        turns = _read_turns(file, head, flags)
+    elif flags.format or flags.encoding or flags.assistant or flags.date_order:
+        raise Invalid(
+            f"{file} is audio; --format, --encoding, --assistant and --date-order are for text"
+        )
     with open_engine(settings, work=True, create=True) as engine:
         control = engine.control
         if is_audio(head):

@@ -87,7 +87,7 @@ async def hear(request: Request, tenant: Tenant, query: Annotated[HearRequest, Q
     service = service_of(request)
     listening = service.engine.listening
     parts = [chunk async for chunk in chunks(request, MAX_BODY_BYTES)]
-    return await run_on(service.pools.files, lambda: listening.hear(tenant, query, b"".join(parts)))
+    return await service.hear(lambda: listening.hear(tenant, query, b"".join(parts)))
 
 
 @router.get("/healthz")

@@ -21,6 +21,8 @@ from earmark.traffic import cores
 _T = TypeVar("_T")
 # A caller keeps a core busy while speaking, which is under half of a call.
 _ASR_STREAMS_PER_CORE = 2
+# A file is held in memory while it waits to be heard, and may take 32 MiB.
+MAX_FILES = 16
 
 
 class Service:
@@ -31,6 +33,7 @@ class Service:
         self.pools = Pools()
         self._streams: dict[Owner, set[Driver]] = {}
         self._transcribing = 0
+        self._files = 0
 
     @property
     def engine(self) -> Engine:
@@ -55,6 +58,16 @@ class Service:
             self._streams[owner].remove(driver)
             if not self._streams[owner]:
                 del self._streams[owner]
+
+    async def hear(self, call: Callable[[], _T]) -> _T:
+        """Run the hearing of a whole file, unless too many already wait."""
+        if self._files >= MAX_FILES:
+            raise Unavailable(f"{MAX_FILES} files are waiting to be heard; try again shortly")
+        self._files += 1
+        try:
+            return await run_on(self.pools.files, call)
+        finally:
+            self._files -= 1
 
     async def settle(self, tenant: str, user_id: str) -> None:
         """Wait for the last writes of the user's closed streams. A client cannot see them end."""
