@@ -62,8 +62,8 @@ class _Line:
     found: Found
     label: str
     overhead: int
-    tagged: bool
-    heading: str
+    framing: tuple[str, ...]
+    """The sentences that it needs in the context: its heading, and how to read its tags."""
     least: int
     """The fewest tokens of its text that are worth showing."""
     share: int = 1
@@ -83,11 +83,13 @@ def render(contents: Contents, budget: int, counter: TokenCounter) -> Context:
     lines, framing = [], set[str]()
     floor = 0
     for line in (*memories[:1], *persona[:1], *memories[1:], *persona[1:]):
-        needed = {line.heading, _WEIGH_DELIVERY if line.tagged else line.heading} - framing
-        fixed = line.overhead + sum(map(counter.count_label, needed))
+        fixed = line.overhead
+        for sentence in line.framing:
+            if sentence not in framing:
+                fixed += counter.count_label(sentence)
         if floor + fixed + line.least <= room:
             lines.append(line)
-            framing |= needed
+            framing.update(line.framing)
             room, floor = room - fixed, floor + line.least
 
     for line, share in zip(memories, _SHARES, strict=False):
@@ -137,14 +139,9 @@ def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     if tags := item.delivery and _tags(item.delivery):
         parts.append(f"[{', '.join(tags)}]")
     overhead = sum(map(counter.count_label, parts)) + 1 + _QUOTE_MARKS
-    return _Line(
-        found,
-        f"{' '.join(parts)}:",
-        overhead,
-        bool(tags),
-        heading,
-        min(found.tokens, _MIN_TEXT_TOKENS),
-    )
+    framing = (heading, _WEIGH_DELIVERY) if tags else (heading,)
+    least = min(found.tokens, _MIN_TEXT_TOKENS)
+    return _Line(found, f"{' '.join(parts)}:", overhead, framing, least)
 
 
 @lru_cache(maxsize=4096)
