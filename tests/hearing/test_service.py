@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 from threading import Event, Timer
+from time import sleep
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from earmark.engine import Engine
 from earmark.errors import Invalid, Unavailable
 from earmark.events import Committed, Cue, Memories, Transcript
 from earmark.listening import Line
+from earmark.live.actions import Transcribe
 from earmark.live.ears import Ears
 from earmark.records import DEFAULT_TENANT, Owner
 from earmark.server.private import private_server
@@ -260,7 +262,14 @@ def test_a_recording_is_imported_once_as_a_turn_for_each_stretch_of_speech(tmp_p
     assert run("recall", "Who is coming to stay?")["memories"][0]["speaker"] == "Lee"
 
 
-def test_the_demo_streams_a_file(tmp_path):
+def test_the_demo_shows_the_push_for_a_files_last_words_however_late(tmp_path, monkeypatch):
+    run = Ears.run
+
+    def slowly(ears, job):
+        sleep(2 * isinstance(job, Transcribe))
+        return run(ears, job)
+
+    monkeypatch.setattr(Ears, "run", slowly)
     file = tmp_path / "call.wav"
     file.write_bytes(wav(say("Where did I move to?")))
     result = CliRunner().invoke(app, ["demo", "--audio", str(file)], catch_exceptions=False)

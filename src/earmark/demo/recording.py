@@ -21,11 +21,23 @@ class _Seen:
     pushes: list[events.Memories] = field(default_factory=list)
     """Since speech last resumed."""
     cue: events.Cue | None = None
+    stored: bool = False
+
+    @property
+    def answered(self) -> bool:
+        """A slow recogniser's last words are pushed for after the turn is stored."""
+        if not (self.stored and self.pushes):
+            return False
+        return self.pushes[-1].query.split() == self.partials[-1].split()
 
 
 async def play_recording(stream: Stream, pcm: bytes, audience: Audience | None) -> list[Answered]:
     async def send() -> None:
         await send_in_real_time(stream, pcm + _SILENCE_AFTER, RATE)
+        # `end` calls off the pushes still owed. A `configure` waits for the last words, and a
+        # `recall` behind it is answered after their push.
+        await stream.configure(store=True)
+        await stream.recall(text="")
         await stream.end()
 
     turns, _ = await asyncio.gather(_watch(stream, audience), send())
@@ -51,17 +63,20 @@ async def _watch(stream: Stream, audience: Audience | None) -> list[Answered]:
                 turn.pushes.append(event)
             case events.Cue():
                 turn.cue = event
-            case events.Committed(stored=True) if turn.pushes:
-                answered = Answered(
-                    said=turn.partials[-1],
-                    partials=turn.partials,
-                    arrived_ms=turn.pushes[0].timings_ms["since_silence"],
-                    recall=turn.pushes[-1],
-                    cue=turn.cue,
-                )
-                turns.append(answered)
-                if audience:
-                    audience.answered(answered)
+            case events.Committed():
+                turn.stored = event.stored
             case events.Error():
                 raise from_code(event.code, event.message)
+        if turn.answered:
+            turn.stored = False  # So that it is shown once.
+            answered = Answered(
+                said=turn.partials[-1],
+                partials=turn.partials,
+                arrived_ms=turn.pushes[0].timings_ms["since_silence"],
+                recall=turn.pushes[-1],
+                cue=turn.cue,
+            )
+            turns.append(answered)
+            if audience:
+                audience.answered(answered)
     return turns
