@@ -15,7 +15,7 @@ demo: $(VENV)/.core
 	$(BIN)/earmark demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(ARGS)
 
 # The tests that `make test` skips, in a second environment so that the first stays free of torch.
 test-extras: $(FULL)/.full $(LLAMA_SERVER)
