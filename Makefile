@@ -50,4 +50,5 @@ $(FULL)/.full: pyproject.toml constraints.txt
 	@touch $@
 
 $(CURDIR)/.venv-llama/bin/llama-server:
-	micromamba create --quiet --yes --prefix .venv-llama --channel conda-forge llama.cpp
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-llama --channel conda-forge llama.cpp
+	test -x $@
