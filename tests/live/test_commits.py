@@ -98,7 +98,8 @@ def test_turns_are_dated_by_when_they_began_whatever_order_they_are_stored_in(ca
     call.wait()
     stores = call.started(Store)
     assert [job.turn.turn_id for job in stores] == ["t1", "reply", "t2"]
-    assert [job.heard_at for job in stores] == pytest.approx([0, 0.1, 0], abs=1e-3)
+    # t2 began in the same instant as t1, and is dated just after it.
+    assert [job.heard_at for job in stores] == pytest.approx([0, 0.1, 1e-5])
 
 
 def test_closing_stores_final_text_that_was_neither_committed_nor_cancelled(call):
