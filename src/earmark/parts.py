@@ -65,7 +65,7 @@ def open_parts(
     opened.callback(database.close)
     embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
     database.bind(embedder.name)
-    backend = backend or open_backend(settings)
+    backend = backend or open_backend(settings, embedder)
     opened.callback(backend.close)
     configured_extractor, configured_judge = open_readers(settings, embedder)
     extractor, judge = extractor or configured_extractor, judge or configured_judge

@@ -4,13 +4,15 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, JsonValue, SecretStr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from earmark.errors import Invalid, validating
 from earmark.fields import Timezone
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+BackendName = Literal["builtin", "mem0", "zep", "graphiti", "langmem"]
 
 
 class Settings(BaseSettings):
@@ -31,7 +33,14 @@ class Settings(BaseSettings):
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     runtime: Literal["onnx", "torch"] = "onnx"
     models: Path | None = None
-    backend: Literal["builtin"] = "builtin"
+    backend: BackendName = "builtin"
+    backend_data: Path | None = None
+    backend_url: str | None = None
+    backend_api_key: SecretStr | None = None
+    backend_config: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
+    backend_factory: str | None = None
+    backend_sync_s: float = Field(default=60, ge=0, allow_inf_nan=False)
+    backend_deletes_turns: bool = True
     cache_mb: int = Field(default=1024, ge=1)
     session_idle_s: float = Field(default=1800, gt=0)
     store_delivery: bool = True
@@ -54,7 +63,8 @@ class Settings(BaseSettings):
         try:
             values |= EnvSettingsSource(cls)()
         except SettingsError as error:
-            raise Invalid(f'{error}; a list is written as JSON, such as ["a", "b"]') from None
+            hint = 'a list is written as JSON, such as ["a", "b"], and so is a table'
+            raise Invalid(f"{error}; {hint}") from None
         values |= {name: value for name, value in overrides.items() if value is not None}
         with validating():
             return cls(**values)
@@ -62,6 +72,12 @@ class Settings(BaseSettings):
     def without_llm(self) -> Self:
         """These settings, learning with the local extractor."""
         return self.model_copy(update={"llm_base_url": None, "llm_model": None})
+
+    def with_scratch_backend(self, backend: BackendName, folder: Path | None = None) -> Self:
+        """These settings on an embedded backend of their own, apart from any real one."""
+        apart: dict[str, Any] = {"backend": backend, "backend_data": folder, "backend_config": {}}
+        apart |= dict.fromkeys(("backend_url", "backend_api_key", "backend_factory"))
+        return self.model_copy(update=apart)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The jobs that write through to the backend."""
 
-from earmark.backends import Backend
+from earmark.backends import Backend, Copy
 from earmark.mind.cache import MindCache
 from earmark.mind.items import claim_item, turn_item
 from earmark.models import Item
@@ -32,7 +32,7 @@ class Mirror:
                     if first is not entry:
                         merged.append(entry.stored.id)
         if items:
-            self._backend.put(batch.owner, list(items.values()))
+            self._backend.put(batch.owner, [Copy(**dict(item)) for item in items.values()])
         self._delete(batch, merged)
 
     def erase(self, batch: Batch) -> None:
