@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -20,7 +21,8 @@ from earmark.recall.strategy import default_strategy
 from earmark.records import Owner, Receipt, Voice
 from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest
 from earmark.settings import Settings
-from earmark.store import sessions
+from earmark.store import jobs, sessions
+from earmark.store.kinds import JobKind
 
 
 class Engine:
@@ -63,9 +65,15 @@ class Engine:
         with self._parts.database.reading():
             pass  # Beginning one reads the store's embedder.
 
+    def backlog(self) -> dict[JobKind, tuple[int, int]]:
+        """For each kind, how many jobs are unfinished, and how many of those have failed."""
+        with self._parts.database.reading() as connection:
+            return jobs.census(connection)
+
     def load(self, tenant: str, user_id: str) -> None:
         """Bring a user into memory ahead of their first recall."""
-        self._parts.minds.load(Owner(tenant, user_id))
+        self._parts.watch.notice(owner := Owner(tenant, user_id))
+        self._parts.minds.load(owner)
 
     def remember(
         self,
@@ -80,6 +88,7 @@ class Engine:
         what to keep of their audio, by `turn_id`.
         """
         owner = Owner(tenant, request.user_id)
+        self._parts.watch.notice(owner)
         zone = ZoneInfo(request.timezone or self.settings.timezone)
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
@@ -97,7 +106,9 @@ class Engine:
         """Recall at once, whatever the request's deadline."""
         owner = Owner(tenant, request.user_id)
         with self._parts.traffic.recalling():
-            return self._parts.recaller.draft(owner, request, heard or Heard(), self.strategy)
+            partial = self._parts.watch.notice(owner)  # First: the rest may arrive meanwhile.
+            draft = self._parts.recaller.draft(owner, request, heard or Heard(), self.strategy)
+        return _partial(draft) if partial else draft
 
     def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
         """Rank again with the reranker. None when it does not fit the budget, or is shed."""
@@ -106,13 +117,15 @@ class Engine:
         with self._parts.traffic.spare_core() as granted:
             if not granted:
                 return None
-            return self._parts.recaller.refine(
+            refined = self._parts.recaller.refine(
                 draft, reranker, budget_ms, self._parts.traffic.is_heavy
             )
+        return _partial(refined) if refined and draft.recall.partial else refined
 
     def is_current(self, draft: Draft) -> bool:
         """Whether nothing was written for the user since the draft was made."""
-        return self._parts.database.version(draft.owner) == draft.version
+        unchanged = self._parts.database.version(draft.owner) == draft.version
+        return unchanged and not draft.recall.partial
 
     def recall(self, tenant: str, request: RecallRequest) -> Recall:
         """Draft, and refine within the request's deadline."""
@@ -124,20 +137,22 @@ class Engine:
     def end_session(self, tenant: str, request: EndRequest) -> None:
         """Start consolidation. With `wait`, return once all of the user's jobs so far are done."""
         owner = Owner(tenant, request.user_id)
-        if not self._parts.database.version(owner):
-            return
-        with self._parts.writer(owner) as write:
-            sessions.end(write, request.session_id)
-        self._parts.worker.wake()
+        if self._parts.database.version(owner):
+            with self._parts.writer(owner) as write:
+                sessions.end(write, request.session_id)
+            self._parts.worker.wake()
         if request.wait:
+            self._parts.watch.catch_up(owner)
             self._parts.worker.wait(owner)
 
     def items(self, tenant: str, request: ItemsRequest) -> ItemPage:
-        with self._parts.minds.open(Owner(tenant, request.user_id)) as mind:
+        self._parts.watch.notice(owner := Owner(tenant, request.user_id))
+        with self._parts.minds.open(owner) as mind:
             return list_items(mind, request)
 
     def graph(self, tenant: str, user_id: str) -> Graphs:
-        with self._parts.minds.open(Owner(tenant, user_id)) as mind:
+        self._parts.watch.notice(owner := Owner(tenant, user_id))
+        with self._parts.minds.open(owner) as mind:
             return graphs(mind)
 
     def close(self) -> None:
@@ -149,3 +164,7 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _partial(draft: Draft) -> Draft:
+    return replace(draft, recall=draft.recall.model_copy(update={"partial": True}))

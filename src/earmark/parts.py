@@ -22,7 +22,6 @@ from earmark.learn.emergence import Emergence, Judge
 from earmark.learn.extractor import Extractor
 from earmark.learn.learner import Learner
 from earmark.learn.local.topics import SchemaSorter
-from earmark.learn.mirror import Mirror
 from earmark.learn.readers import open_readers
 from earmark.learn.worker import Worker
 from earmark.listening import Listening
@@ -34,6 +33,9 @@ from earmark.store.database import Database
 from earmark.store.jobs import Batch
 from earmark.store.kinds import JobKind
 from earmark.store.write import Writer
+from earmark.sync.mirror import Mirror
+from earmark.sync.pull import Puller
+from earmark.sync.watch import Watch
 from earmark.traffic import Traffic, cores
 
 
@@ -49,6 +51,7 @@ class Parts:
     committer: Committer
     worker: Worker
     """Not yet started."""
+    watch: Watch
     control: Control
     listening: Listening
 
@@ -83,9 +86,13 @@ def open_parts(
         JobKind.CONSOLIDATE: Consolidator(minds, writer, extractor, counter).consolidate,
         JobKind.EMERGE: Emergence(database, minds, writer, judge).emerge,
     }
+    delivery = settings.store_delivery
+    committer = Committer(database, writer, embedder, counter, styles, store_delivery=delivery)
     if backend.external:
-        mirror = Mirror(database, minds, backend)
+        mirror = Mirror(database, writer, minds, backend)
+        puller = Puller(settings, database, writer, minds, committer, backend, traffic.give_way)
         handlers |= {JobKind.MIRROR: mirror.mirror, JobKind.ERASE: mirror.erase}
+        handlers[JobKind.PULL] = puller.pull
     scrubber = Scrubber(database, minds, counter, extractor)
     forgetter = Forgetter(database, writer, minds, scrubber, settings)
     forgetter.expire()  # A short-lived process may never reach its first round of chores.
@@ -94,9 +101,9 @@ def open_parts(
     worker = Worker(database, handlers, chores, traffic.yield_to_imports)
     opened.callback(worker.stop)
     opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
+    watch = Watch(database, writer, worker, backend, settings.backend_sync_s)
+    opened.callback(watch.close)
 
-    delivery = settings.store_delivery
-    committer = Committer(database, writer, embedder, counter, styles, store_delivery=delivery)
     transfer = Transfer(
         database,
         writer,
@@ -115,7 +122,8 @@ def open_parts(
         reranker=cache(partial(_open_reranker, settings)),
         committer=committer,
         worker=worker,
-        control=Control(database, minds, worker, committer, forgetter, transfer),
+        watch=watch,
+        control=Control(database, minds, worker, watch, committer, forgetter, transfer),
         listening=Listening(settings, database, minds, embedder),
     )
 

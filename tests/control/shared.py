@@ -46,29 +46,3 @@ def live_a_little(memory, user="dana"):
     say(memory, "The meeting with Bob was fine.", 5, user, delivery={"emotion": "frustrated"})
     for on, when in enumerate(["tonight", "at lunch again", "all weekend"], start=6):
         say(memory, f"I felt so lonely {when}.", on, user)
-
-
-class Backend:
-    """Stands in for a remote service, which a test can take down."""
-
-    external = True
-
-    def __init__(self):
-        self.items, self.down = {}, False
-
-    def of(self, user_id):
-        return {key: item for (user, key), item in self.items.items() if user == user_id}
-
-    def put(self, owner, items):
-        if self.down:
-            raise ConnectionError
-        self.items |= {(owner.user_id, item.id): item for item in items}
-
-    def delete(self, owner, ids):
-        if self.down:
-            raise ConnectionError
-        for key in ids:
-            self.items.pop((owner.user_id, key), None)
-
-    def close(self):
-        pass

@@ -12,7 +12,8 @@ from earmark.errors import Invalid
 from earmark.language.terms import word_terms
 from earmark.store import jobs
 from earmark.store.database import Database
-from tests.control.shared import Backend, forget, live_a_little, on_disk, statuses
+from tests.backends.rig_remote import Backend
+from tests.control.shared import forget, live_a_little, on_disk, statuses
 from tests.helpers import GatedExtractor, User, day, say, texts
 from tests.learn.test_jobs import eventually
 

@@ -8,7 +8,8 @@ from earmark.engine import Engine
 from earmark.errors import Invalid
 from earmark.records import DEFAULT_TENANT
 from earmark.requests import MergeRequest
-from tests.control.shared import Backend, live_a_little, statuses, unordered
+from tests.backends.rig_remote import Backend
+from tests.control.shared import live_a_little, statuses, unordered
 from tests.helpers import GatedExtractor, User, day, say, texts
 
 

@@ -11,7 +11,7 @@ from earmark.engine import Engine
 from earmark.errors import Unavailable
 from earmark.learn.worker import BATCH_SIZE
 from earmark.store import jobs
-from tests.helpers import GatedExtractor, User, day, texts
+from tests.helpers import GatedExtractor, User, day
 
 
 @pytest.fixture
@@ -118,43 +118,6 @@ def test_an_idle_session_ends_by_itself(tmp_path):
             turn = Turn(text=f"I felt so lonely {when}.", at=day(7 * number))
             dana.remember(turn, session_id=f"s{number}")
         assert eventually(lambda: any(len(t.sources) == 3 for t in dana.items(kind="trait")))
-
-
-class FlakyBackend:
-    """Stands in for a remote service that is down at first."""
-
-    external = True
-
-    def __init__(self):
-        self.items, self.failures = {}, 2
-
-    def put(self, owner, items):
-        self.failures -= 1
-        if self.failures >= 0:
-            raise ConnectionError
-        self.items |= {item.id: item for item in items}
-
-    def delete(self, owner, ids):
-        self.items = {key: item for key, item in self.items.items() if key not in ids}
-
-    def close(self):
-        pass
-
-
-def test_the_backend_ends_up_with_exactly_the_items(settings, monkeypatch):
-    monkeypatch.setattr(jobs, "_FIRST_RETRY_S", 0.001)
-    backend = FlakyBackend()
-    with Engine(settings, backend=backend) as engine:
-        dana = User(engine)
-        for turn in (
-            Turn(turn_id="a", text="I work at Acme.", at=day(1)),
-            Turn(turn_id="b", text="I now work at Globex.", at=day(2)),
-            Turn(turn_id="c", text="I work at Acme.", at=day(0)),
-            Turn(turn_id="b", text="I have a cat."),
-        ):
-            dana.remember(turn)
-            dana.end()
-            assert backend.items == {item.id: item for item in dana.items()}, texts(dana.items())
 
 
 def eventually(condition, seconds=20):

@@ -1,5 +1,8 @@
+import gzip
+import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -8,6 +11,7 @@ from alembic.migration import MigrationContext
 from earmark import Memory, Turn
 from earmark.errors import Invalid, Unavailable
 from earmark.store.database import FILE_NAME, Database
+from earmark.store.migrate import FORMAT
 from earmark.store.schema import metadata
 
 
@@ -43,3 +47,23 @@ def test_a_path_that_is_no_store_gets_a_clear_error(tmp_path):
         Memory(tmp_path / FILE_NAME)
     with pytest.raises(Invalid, match="must be a folder"):
         Memory("mysql://localhost/earmark")
+
+
+@pytest.mark.parametrize("version", range(1, int(FORMAT) + 1))
+def test_a_store_of_each_format_opens_whole(tmp_path, version):
+    """Each dump was made by the release that wrote that format, beside the items that it listed."""
+    formats = Path(__file__).with_name("formats")
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
+        connection.executescript(
+            gzip.decompress((formats / f"{version}.sql.gz").read_bytes()).decode()
+        )
+    with Memory(tmp_path) as memory:
+        for user, items in json.loads((formats / f"{version}.json").read_bytes()).items():
+            assert [item.model_dump(mode="json") for item in memory.items(user)] == items
+        assert "Globex" in memory.recall("dana", "Where do I work?").memories[0].text
+        assert memory.recall("dana").style == {"speed": "slow"}
+        forgotten = Turn(turn_id="card", text="My card is 4111.")
+        memory.remember("dana", [forgotten, Turn(text="I row.")], session_id="d5")
+        assert [item.text for item in memory.items("dana", session_id="d5", kind="turn")] == [
+            "I row."
+        ]

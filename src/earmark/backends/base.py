@@ -22,7 +22,7 @@ class Copy(Item):
 
     revision: int = 0
     order: int = 0
-    """Orders the turns that have the same `at`."""
+    """Orders the turns of one session that have the same `at`."""
 
     def pack(self) -> str:
         """All but the text, which the backend keeps where its own readers look."""

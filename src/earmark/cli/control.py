@@ -18,7 +18,7 @@ def export(user: User, data: Data = None, config: Config = None, as_json: Json =
     settings = Settings.load(config, data=data)
     with validating():
         request = UserRequest(user_id=user)
-    with open_engine(settings, work=False) as engine:
+    with open_engine(settings, work=_reads_backend(settings)) as engine:
         # As bytes, since an export is UTF-8 whatever the terminal's encoding.
         typer.echo(engine.control.export(DEFAULT_TENANT, request.user_id).encode(), nl=False)
 
@@ -59,7 +59,8 @@ def forget(
             dry_run=dry_run,
             wait=wait or delivery,  # Else the turns would have no facts until the next start.
         )
-    with open_engine(settings, work=request.wait and not dry_run) as engine:
+    work = (request.wait and not dry_run) or _reads_backend(settings)
+    with open_engine(settings, work=work) as engine:
         result = engine.control.forget(DEFAULT_TENANT, request)
     what = ("the delivery of " if delivery else "") + counted(result.forgotten, "item")
     owed = f" The backend still owes {counted(result.pending, 'delete')}." if result.pending else ""
@@ -102,3 +103,8 @@ def reembed(
         count = store.reembed(settings, progress)
     said = f"Replaced {counted(count, 'vector')}. The store's embedder is {settings.embedder}."
     typer.echo(json.dumps({"vectors": count, "embedder": settings.embedder}) if as_json else said)
+
+
+def _reads_backend(settings: Settings) -> bool:
+    """A user who was never read from the backend is read first, which takes a worker."""
+    return settings.backend != "builtin"

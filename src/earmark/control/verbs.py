@@ -1,11 +1,13 @@
 """The verbs by which a user controls their memory. Surfaces reach them as `engine.control`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from earmark.control.forget import Forgetter
 from earmark.control.transfer import Transfer
+from earmark.errors import Unavailable
 from earmark.learn.commit import Committer, Progress
 from earmark.learn.worker import Worker
 from earmark.mind.cache import MindCache
@@ -15,6 +17,7 @@ from earmark.requests import ForgetRequest, ImportRequest, MergeRequest
 from earmark.store import jobs
 from earmark.store.database import Database
 from earmark.store.kinds import JobKind, Lane
+from earmark.sync.watch import Watch
 
 
 class Control:
@@ -23,6 +26,7 @@ class Control:
         database: Database,
         minds: MindCache,
         worker: Worker,
+        watch: Watch,
         committer: Committer,
         forgetter: Forgetter,
         transfer: Transfer,
@@ -30,6 +34,7 @@ class Control:
         self._database = database
         self._minds = minds
         self._worker = worker
+        self._watch = watch
         self._committer = committer
         self._forgetter = forgetter
         self._transfer = transfer
@@ -37,7 +42,11 @@ class Control:
     def forget(self, tenant: str, request: ForgetRequest) -> Forgotten:
         """On return the words are in none of the store's files."""
         owner = Owner(tenant, request.user_id)
-        ids = self._forgetter.forget(owner, request)
+        unread = self._watch.is_unread(owner)
+        ids = self._forgetter.forget(owner, request)  # First, whatever becomes of the backend.
+        if unread:
+            self._read_backend(owner, "only the store's own turns were looked at")
+            ids = list(dict.fromkeys([*ids, *self._forgetter.forget(owner, request)]))
         self._worker.wake()
         if request.wait and not request.dry_run:
             # A turn without its delivery is read again, and only then sent to the backend.
@@ -48,13 +57,18 @@ class Control:
         return Forgotten(forgotten=len(ids), ids=ids, pending=pending)
 
     def merge(self, tenant: str, request: MergeRequest) -> Merged:
-        target = Owner(tenant, request.into)
-        moved = self._transfer.merge(Owner(tenant, request.user_id), target)
+        source, target = Owner(tenant, request.user_id), Owner(tenant, request.into)
+        if request.wait and self._watch.is_unread(source):
+            with suppress(Unavailable):  # A caller is identified mid-call, backend or none.
+                self._watch.catch_up(source)
+        moved = self._transfer.merge(source, target)
         self._settle(target, request.wait)
         return Merged(turns=moved)
 
     def export(self, tenant: str, user_id: str) -> str:
-        return self._transfer.export(Owner(tenant, user_id))
+        if self._watch.is_unread(owner := Owner(tenant, user_id)):
+            self._read_backend(owner, "an export could be incomplete")
+        return self._transfer.export(owner)
 
     def import_(
         self,
@@ -102,6 +116,16 @@ class Control:
     def wait(self, tenant: str, user_id: str) -> None:
         """Return once the user's jobs so far are done."""
         self._worker.wait(Owner(tenant, user_id))
+
+    def _read_backend(self, owner: Owner, otherwise: str) -> None:
+        try:
+            self._watch.catch_up(owner)
+        except Unavailable as error:
+            if self._watch.is_unread(owner):
+                raise Unavailable(
+                    f"this user has never been read from the backend, so {otherwise}; "
+                    f"try again when it is back ({error})"
+                ) from None
 
     def _settle(self, owner: Owner, wait: bool) -> None:
         self._minds.refresh(owner)

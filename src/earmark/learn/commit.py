@@ -78,6 +78,7 @@ class Committer:
         now: datetime,
         *,
         voices: Mapping[str, Voice] | None = None,
+        ids: Mapping[_Key, str] | None = None,
         end: bool = False,
         restore: bool = False,
         progress: Progress | None = None,
@@ -85,7 +86,8 @@ class Committer:
         """Store turns, each with its session's id, all or none.
 
         A resend that changes nothing writes nothing. `end` also ends the sessions that changed,
-        and `restore` lifts the turns' tombstones. `voices` is by `turn_id`.
+        and `restore` lifts the turns' tombstones. `voices` is by `turn_id`. A turn that has an
+        item id in `ids` comes from the backend: it keeps that id, and corrects no stored turn.
         """
         sent = [_named(session_id, turn, zone, now) for session_id, turn in turns]
         vectors: dict[str, Vectors] = {}
@@ -93,7 +95,7 @@ class Committer:
             # The models run outside the transaction, so that they hold up no other writer.
             with self._database.reading() as connection:
                 before, dead = _look(connection, owner, sent)
-            after = self._applied(sent, before, set() if restore else dead, zone, now)
+            after = self._applied(sent, before, set() if restore else dead, zone, now, ids or {})
             changed = [turn for key, turn in after.items() if not _same(turn, before.get(key))]
             receipts = [Receipt(each.key[1], each.key in after) for each in sent]
             new = len(after) - len(before)
@@ -119,16 +121,20 @@ class Committer:
         dead: set[str],
         zone: ZoneInfo,
         now: datetime,
+        ids: Mapping[_Key, str],
     ) -> dict[_Key, StoredTurn]:
         """The turns as they should be stored, less what a tombstone withholds."""
         after = dict(before)
         for each in sent:
             if each.key not in after and each.has_tombstone(each.marks, dead):
                 continue
+            if each.key in after and each.key in ids:
+                continue
             turn = each.turn
             if not self._store_delivery or each.has_tombstone(each.marks.delivery, dead):
                 turn = turn.model_copy(update={"delivery": None})
-            after[each.key] = _updated(after.get(each.key) or _blank(*each.key, now), turn, zone)
+            stored = after.get(each.key) or _blank(ids.get(each.key) or new_id(), *each.key, now)
+            after[each.key] = _updated(stored, turn, zone)
         return after
 
     def _described(self, turn: StoredTurn) -> StoredTurn:
@@ -211,8 +217,8 @@ def _as_read(turn: StoredTurn) -> tuple[object, ...]:
     return turn.text, turn.role, turn.speaker, turn.at.isoformat(), turn.delivery, turn.language
 
 
-def _blank(session_id: str, turn_id: str, now: datetime) -> StoredTurn:
-    return StoredTurn(0, new_id(), session_id, turn_id, "user", None, "", now, tokens=0, stamp=0)
+def _blank(item_id: str, session_id: str, turn_id: str, now: datetime) -> StoredTurn:
+    return StoredTurn(0, item_id, session_id, turn_id, "user", None, "", now, tokens=0, stamp=0)
 
 
 def _updated(stored: StoredTurn, sent: Turn, zone: ZoneInfo) -> StoredTurn:

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 
 from earmark.errors import EarmarkError, Unavailable
+from earmark.learn.breaker import Breaker
 from earmark.learn.learner import OutOfDate
 from earmark.records import Owner
 from earmark.store import jobs
@@ -44,6 +45,7 @@ class Worker:
         self._wakers = {kind.lane: threading.Event() for kind in handlers}
         self._served = {lane: set[int]() for lane in self._wakers}
         self._running: dict[Lane, Batch] = {}
+        self._breaker = Breaker()
         self._progress = threading.Condition()
         self._threads: list[threading.Thread] = []
 
@@ -62,10 +64,19 @@ class Worker:
         """Return once all that the user's writes so far have caused is done, by any process."""
         # A write that only queues a job takes the next version without using it up.
         version = self._database.version(owner) + 1
-        owed, deadline = None, 0.0
+        owed, deadline, failures = None, 0.0, self._breaker.failures
+        outward = lane != Lane.LEARNING and Lane.BACKEND in self._wakers
+        if outward:  # The backend may be back, so old failures are no answer.
+            self._revive(owner)
         while not self._stopping.is_set():
             with self._database.reading() as connection:
                 backlog = jobs.backlog(connection, owner, version, lane)
+                stuck = outward and self._breaker.is_open_since(failures)
+                if stuck and jobs.backlog(connection, owner, version, Lane.BACKEND).count:
+                    raise Unavailable(
+                        "the turns are stored, but the backend keeps failing and will be "
+                        f"retried: {self._breaker.cause}"
+                    )
             if not backlog.count:
                 return
             if backlog.attempts >= jobs.PATIENCE:
@@ -114,8 +125,11 @@ class Worker:
         if batch is None:
             return False
         self._running[lane] = batch
+        pause_s = 0.0
         try:
             self._handlers[batch.kind](batch)
+            if lane == Lane.BACKEND and self._breaker.succeeded():
+                self._revive()
         except (OutOfDate, jobs.LeaseLost):
             with self._database.writing() as connection:
                 jobs.release(connection, batch)
@@ -123,6 +137,7 @@ class Worker:
             cause = _report(f"a {batch.kind} job", error)
             with self._database.writing() as connection:
                 jobs.fail(connection, batch, cause)
+            pause_s = self._breaker.failed(cause) if lane == Lane.BACKEND else 0.0
         finally:
             del self._running[lane]
             self.wake()  # Its write may have queued work in another lane.
@@ -130,7 +145,13 @@ class Worker:
                 self._progress.notify_all()
         if len(batch.refs) == BATCH_SIZE:
             self._after_full_batch()
+        self._stopping.wait(pause_s)
         return True
+
+    def _revive(self, owner: Owner | None = None) -> None:
+        with self._database.writing() as connection:
+            jobs.revive(connection, Lane.BACKEND, owner)
+        self.wake()
 
     def _renew(self) -> None:
         for batch in list(self._running.values()):

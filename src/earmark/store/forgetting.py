@@ -34,6 +34,12 @@ def forget_turns(write: Write, turn_pks: Iterable[int]) -> None:
     _note(write)
 
 
+def withdraw(write: Write, ids: dict[int, str]) -> None:
+    """Remove turns that may come back, given the item id of each pk. No tombstone is left."""
+    remove_turns(write, ids)
+    _note(write)
+
+
 def forget_delivery(write: Write, turn_pks: Iterable[int]) -> None:
     """Strip the turns' delivery and voices, and queue them to be read again without it."""
     found = _stored(write, turn_pks)

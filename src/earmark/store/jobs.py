@@ -20,7 +20,8 @@ LEASE_S = 6.0
 PATIENCE = 4
 """After this many failures a job is still retried, but nothing waits for it any longer."""
 _FIRST_RETRY_S = 0.25
-_MAX_RETRY_S = 300.0
+# The backend's lane paces itself as a whole, so its jobs can afford to look again soon.
+_MAX_RETRY_S = {Lane.LEARNING: 300.0, Lane.BACKEND: 15.0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +128,7 @@ def release(connection: Connection, batch: Batch) -> None:
 
 def fail(connection: Connection, batch: Batch, error: str) -> None:
     """Record why the batch failed, and back off."""
-    delay = min(_FIRST_RETRY_S * 2 ** min(batch.attempts, 20), _MAX_RETRY_S)
+    delay = min(_FIRST_RETRY_S * 2 ** min(batch.attempts, 20), _MAX_RETRY_S[batch.kind.lane])
     connection.execute(
         update(jobs)
         .where(jobs.c.lease == batch.lease)
@@ -159,6 +160,33 @@ def refs(connection: Connection, owner: Owner, kind: JobKind) -> set[str]:
             .where(jobs.c.lane == kind.lane, jobs.c.kind == kind)
         )
     )
+
+
+def is_waiting(connection: Connection, user_pk: int, kind: JobKind) -> bool:
+    """Whether the user has a job of this kind that no worker has begun."""
+    found = select(jobs.c.pk).where(
+        jobs.c.user_pk == user_pk, jobs.c.lane == kind.lane, jobs.c.kind == kind
+    )
+    return connection.execute(found.where(jobs.c.lease.is_(None)).limit(1)).first() is not None
+
+
+def revive(connection: Connection, lane: Lane, owner: Owner | None = None) -> None:
+    """Let failed jobs run at once and in batches again, when the fault was not theirs."""
+    failed = update(jobs).where(jobs.c.lane == lane, jobs.c.attempts > 0, jobs.c.lease.is_(None))
+    if owner is not None:
+        user = select(users.c.pk).where(
+            users.c.tenant == owner.tenant, users.c.user_id == owner.user_id
+        )
+        failed = failed.where(jobs.c.user_pk == user.scalar_subquery())
+    connection.execute(failed.values(attempts=0, due=0.0))
+
+
+def census(connection: Connection) -> dict[JobKind, tuple[int, int]]:
+    """For each kind, how many jobs of all users are unfinished, and how many have failed."""
+    failed = func.count().filter(jobs.c.attempts > 0)
+    rows = connection.execute(select(jobs.c.kind, func.count(), failed).group_by(jobs.c.kind))
+    found = {kind: (count, failing) for kind, count, failing in rows}
+    return {kind: found.get(kind, (0, 0)) for kind in JobKind}
 
 
 def _next_due(lane: Lane, now: float) -> Select[int, int, str, int]:

@@ -21,7 +21,10 @@ class JobKind(StrEnum):
     """Send the backend the items of the turn whose pk is `ref`."""
     ERASE = "erase"
     """Delete from the backend the item whose id is `ref`."""
+    PULL = "pull"
+    """Read all of the user's memories from the backend."""
 
     @property
     def lane(self) -> Lane:
-        return Lane.BACKEND if self in (JobKind.MIRROR, JobKind.ERASE) else Lane.LEARNING
+        outward = self in (JobKind.MIRROR, JobKind.ERASE, JobKind.PULL)
+        return Lane.BACKEND if outward else Lane.LEARNING

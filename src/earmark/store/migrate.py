@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from earmark.errors import Invalid
 
-FORMAT = "1"
+FORMAT = "2"
 """The newest revision in `migrations/versions`."""
 
 

@@ -193,3 +193,24 @@ tombstones = Table(
     _ref("user_pk", "users", primary_key=True),
     Column("digest", Text, primary_key=True),
 )
+
+# What the backend is known to hold of a user's items. It holds no text.
+links = Table(
+    "links",
+    metadata,
+    _ref("user_pk", "users", primary_key=True),
+    Column("item_id", Text, primary_key=True),
+    Column("key", Text),  # The backend's name for it. Null when it cannot be looked up.
+    Column("digest", Text),  # Of our copy. Null for a memory that another program wrote.
+    sqlite_with_rowid=False,
+)
+
+# The last time that a user's memories were read from the backend.
+pulls = Table(
+    "pulls",
+    metadata,
+    _ref("user_pk", "users", primary_key=True),
+    Column("place", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("version", BigInteger, nullable=False),  # Of the write that ended the first reading.
+)

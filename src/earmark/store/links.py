@@ -1,0 +1,78 @@
+"""What the backend is known to hold of each user, and when it was last read."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select
+
+from earmark.records import Owner
+from earmark.store.schema import links, pulls, users
+from earmark.store.write import Write, chunks
+
+
+class Link(NamedTuple):
+    key: str | None
+    """The backend's name for the entry. None when its absence would prove nothing."""
+    digest: str | None
+    """Of our copy as the backend has it. None when another program wrote the entry."""
+
+    @property
+    def foreign(self) -> bool:
+        return self.digest is None
+
+
+class Pull(NamedTuple):
+    place: str
+    at: float
+    version: int
+    """What the first reading brought is learned once no job up to this version is left."""
+
+
+def of(
+    connection: Connection, owner: Owner, item_ids: Iterable[str] | None = None
+) -> dict[str, Link]:
+    """A user's links by item id: all of them, or those of some items."""
+    query = (
+        select(links.c.item_id, links.c.key, links.c.digest)
+        .join_from(links, users)
+        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+    )
+    parts = [query]
+    if item_ids is not None:
+        parts = [query.where(links.c.item_id.in_(some)) for some in chunks(item_ids)]
+    return {row[0]: Link(row[1], row[2]) for part in parts for row in connection.execute(part)}
+
+
+def put(write: Write, by_item_id: Mapping[str, Link]) -> None:
+    drop(write, by_item_id)
+    if rows := [
+        {"user_pk": write.user_pk, "item_id": item_id, **link._asdict()}
+        for item_id, link in by_item_id.items()
+    ]:
+        write.connection.execute(insert(links), rows)
+
+
+def drop(write: Write, item_ids: Iterable[str]) -> None:
+    removal = delete(links).where(links.c.user_pk == write.user_pk)
+    for some in chunks(item_ids):
+        write.connection.execute(removal.where(links.c.item_id.in_(some)))
+
+
+def last_pull(connection: Connection, owner: Owner) -> Pull | None:
+    row = connection.execute(
+        select(pulls.c.place, pulls.c.at, pulls.c.version)
+        .join_from(pulls, users)
+        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+    ).first()
+    return Pull(*row) if row else None
+
+
+def note_pull(write: Write, pull: Pull) -> None:
+    write.connection.execute(delete(pulls).where(pulls.c.user_pk == write.user_pk))
+    write.connection.execute(insert(pulls).values(user_pk=write.user_pk, **pull._asdict()))
+
+
+def start_over(write: Write) -> None:
+    """Drop all that is known of the backend, because it is another one now."""
+    for table in (links, pulls):
+        write.connection.execute(delete(table).where(table.c.user_pk == write.user_pk))

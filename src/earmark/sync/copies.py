@@ -1,0 +1,64 @@
+"""What a backend should hold of a mind."""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from earmark.backends import Copy
+from earmark.mind.items import claim_item, turn_item
+from earmark.mind.mind import Mind
+
+
+@dataclass(slots=True)
+class Told:
+    """One turn's items."""
+
+    id: str
+    pk: int
+    copies: list[Copy]
+    """The turn, then each statement that it was the first to make."""
+    restated: list[str] = field(default_factory=list)
+    """The ids of its claims that only repeat an earlier statement, and so need no copy."""
+
+
+def told(mind: Mind, turn_pks: Iterable[int]) -> list[Told]:
+    """For those of the turns that are still there."""
+    found = []
+    for pk in turn_pks:
+        if (row := mind.history.row_of(pk)) is None:
+            continue
+        turn = mind.history[row]
+        copy = Copy(**dict(turn_item(mind, turn)), revision=turn.revision, order=_rank(mind, row))
+        found.append(each := Told(turn.id, pk, [copy]))
+        for entry in mind.ledger.of_turn(pk):
+            if mind.ledger.statement(entry).entries[0] is entry:
+                each.copies.append(Copy(**dict(claim_item(mind, entry))))
+            else:
+                each.restated.append(entry.stored.id)
+    return found
+
+
+def with_restated(mind: Mind, turn_pks: Iterable[int]) -> list[int]:
+    """These turns, and those whose statements they repeat: a repeat adds to a copy's sources."""
+    pks = list(turn_pks)
+    entries = [entry for pk in pks for entry in mind.ledger.of_turn(pk)]
+    firsts = [mind.ledger.statement(entry).entries[0].turn.pk for entry in entries]
+    return list(dict.fromkeys([*pks, *firsts]))
+
+
+def item_ids(mind: Mind) -> set[str]:
+    ids = {entry.stored.id for entry in mind.ledger}
+    return ids | {mind.history[row].id for row in mind.history}
+
+
+def digest(copy: Copy) -> str:
+    return hashlib.sha256(copy.model_dump_json().encode()).hexdigest()[:32]
+
+
+def _rank(mind: Mind, row: int) -> int:
+    """Among the session's turns of the same instant. Unlike a pk, it survives a restore."""
+    history = mind.history
+    at = history.column("at")
+    first = bisect_left(history.sessions[history[row].session_id], at[row], key=at.item)
+    return int(history.column("position")[row]) - first

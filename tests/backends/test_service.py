@@ -1,0 +1,347 @@
+"""Earmark on top of each backend."""
+
+import threading
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from earmark import Settings, Turn
+from earmark.engine import Engine
+from earmark.errors import Unavailable
+from earmark.learn import breaker
+from earmark.models import Item
+from earmark.records import DEFAULT_TENANT, Owner
+from earmark.requests import MergeRequest
+from earmark.server.private import private_server
+from earmark.store import jobs
+from tests.control.shared import forget, on_disk
+from tests.helpers import GatedExtractor, User, day, texts
+from tests.learn.test_jobs import eventually
+
+pytestmark = pytest.mark.stand_in
+earmarks_side = pytest.mark.stand_in("only")
+DANA = Owner(DEFAULT_TENANT, "dana")
+
+
+class Line:
+    """The way to a real backend, which a test can cut, hold up or listen in on."""
+
+    external = True
+
+    def __init__(self, backend):
+        self.backend, self.lock, self.open = backend, threading.Lock(), threading.Event()
+        self.open.set()
+        self.fails, self.listing, self.sent = set(), lambda entries: entries, []
+
+    def __getattr__(self, name):
+        if not callable(found := getattr(self.backend, name)):
+            return found
+
+        def call(*arguments):
+            assert self.open.wait(60)
+            if name in self.fails:
+                raise ConnectionError
+            with self.lock:
+                result = found(*arguments)
+            self.sent += arguments[1] if name == "put" else []
+            return self.listing(result) if name == "entries" else result
+
+        return call
+
+    def held(self, owner=DANA):
+        with self.lock:
+            return list(self.backend.entries(owner))
+
+    def items(self, owner=DANA):
+        return {e.copy.id: Item.model_validate(dict(e.copy)) for e in self.held(owner) if e.copy}
+
+    def other(self, action, *arguments):
+        with self.lock:
+            return action(self.backend, "dana", *arguments)
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(jobs, "_FIRST_RETRY_S", 0.001)
+    monkeypatch.setattr(breaker, "_MAX_PAUSE_S", 0.02)
+
+
+@pytest.fixture
+def serve(connect, tmp_path):
+    @contextmanager
+    def serving(store="data", line=None, extractor=None, **settings):
+        line = line or Line(connect())
+        settings = {"backend_sync_s": 0, "reranker": ""} | settings
+        loaded = Settings.load(data=str(tmp_path / store), **settings)
+        with Engine(loaded, backend=line, extractor=extractor) as engine:
+            try:
+                yield User(engine), line
+            finally:
+                line.open.set()
+
+    return serving
+
+
+def by_id(items):
+    return {item.id: item for item in items}
+
+
+def turns(user):
+    return texts(user.items(kind="turn"))
+
+
+def test_writes_corrections_and_forgetting_follow(serve, rig):
+    with serve() as (dana, line):
+        for turn in (
+            Turn(turn_id="a", text="I work at Acme.", at=day(1)),
+            Turn(turn_id="b", text="I now work at quorzel.", at=day(2)),
+            Turn(turn_id="c", text="I work at Acme.", at=day(0)),
+            Turn(turn_id="b", text="I live in vexmoor."),
+            Turn(turn_id="d", text="I work at Acme.", at=day(3)),
+        ):
+            dana.remember(turn)
+            dana.end()
+            assert line.items() == by_id(dana.items())
+        assert (rig.residue("quorzel"), rig.residue("vexmoor")) == (False, True)
+        assert forget(dana, about="vexmoor", wait=True).pending == 0
+        assert not rig.residue("vexmoor")
+        assert line.items() == by_id(dana.items())
+
+
+def test_other_programs_memories_become_records_and_do_not_echo(serve, rig):
+    with serve() as (dana, line):
+        before = line.other(rig.add, "Is allergic to peanuts.")
+        dana.end()
+        later = line.other(rig.add, "Drives a zorblat.")
+        dana.end()
+        assert {item.role for item in dana.items()} == {"record"}
+        assert "peanuts" in dana.recall("Suggest a snack").context
+        assert "zorblat" in str(dana.graph().left)
+        line.other(rig.edit, before, "Is allergic to sesame.")
+        line.other(rig.delete, later)
+        dana.end()
+        assert turns(dana) == ["Is allergic to sesame."]
+        assert line.sent == []
+        assert texts(line.held()) == ["Is allergic to sesame."]
+        assert eventually(lambda: not on_disk(dana.engine.settings, "zorblat"))
+        forget(dana, about="sesame", wait=True)
+        assert line.held() == []
+        assert not rig.residue("sesame")
+
+
+def test_a_failed_or_cut_off_listing_deletes_nothing(serve, rig):
+    with serve() as (dana, line):
+        line.other(rig.add, "Likes oolong.")
+        dana.remember("I keep bees.", "I row on Sundays.")
+        dana.end()
+        whole = by_id(dana.items())
+        for cut in (lambda entries: entries[:1], lambda entries: entries[2:], lambda _: []):
+            line.listing = cut
+            dana.end()
+        line.fails = {"holds"}
+        with pytest.raises(Unavailable, match="ConnectionError"):
+            dana.end()
+        line.fails = {"entries"}
+        with pytest.raises(Unavailable, match="ConnectionError"):
+            dana.end()
+        line.fails, line.listing = set(), lambda entries: entries
+        dana.end()
+        assert by_id(dana.items()) == whole
+        assert len(line.held()) == len(line.items()) + 1
+
+
+def test_an_empty_store_is_restored_in_the_background(serve, rig, connect):
+    asked = {"text": "Where do I work, and how was Bob?", "now": day(9)}
+    with serve() as (dana, line):
+        line.other(rig.add, "Likes oolong.")
+        said = ["I work at Acme.", "Okay.", "I'm allergic to nuts.", "Always speak slowly."]
+        dana.remember(*(Turn(text=text, at=day(0), speaker="Dana") for text in said))
+        dana.end()
+        bob = Turn(text="Seeing Bob was fine.", at=day(1), delivery={"emotion": "frustrated"})
+        moved = Turn(text="I now work at Globex.", at=day(2), speaker="Dana", revision=3)
+        dana.remember(bob, moved, session_id="s2")
+        dana.end("s2")
+        items, recall = dana.items(), dana.recall(**asked)
+        assert not recall.partial
+    line = Line(connect())
+    line.open.clear()
+    with serve("empty", line) as (dana, _):
+        early = dana.recall(**asked)
+        assert (early.partial, early.memories) == (True, [])
+        line.open.set()
+        assert eventually(lambda: not dana.recall(**asked).partial)
+        assert dana.items() == items
+        again = dana.recall(**asked)
+        assert (texts(again.memories[:2]), texts(again.persona)) == (
+            texts(recall.memories[:2]),
+            texts(recall.persona),
+        )
+        dana.end()
+        assert len(line.held()) == len(line.items()) + 1
+        assert "Okay." not in texts(line.sent)
+
+
+def test_a_backend_that_is_down_or_slow_loses_no_write_and_holds_up_no_recall(serve):
+    with serve() as (dana, line), private_server(dana.engine) as url:
+
+        def backlog():
+            lines = httpx.get(f"{url}/metrics", trust_env=False).text.splitlines()
+            owed = [each for each in lines if each.startswith("earmark_jobs_backlog")]
+            return sum(float(each.split()[-1]) for each in owed if 'lane="backend"' in each)
+
+        line.open.clear()  # Any call now hangs, so a recall that made one would too.
+        dana.remember("I keep bees.")
+        assert "bees" in dana.recall("What do I keep?").context
+        line.fails = {"put", "entries"}
+        line.open.set()
+        dana.remember("I row on Sundays.")
+        with pytest.raises(Unavailable, match="the turns are stored"):
+            dana.end()
+        assert backlog() >= 2
+        line.fails = set()
+        assert eventually(lambda: backlog() == 0)
+        assert line.items() == by_id(dana.items())
+
+
+@earmarks_side
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_turn_follows_its_copy_when_another_program_deletes_that(serve, rig, follow):
+    with serve(backend_deletes_turns=follow) as (dana, line):
+        dana.remember("I keep bees.", "I row on Sundays.")
+        dana.end()
+        [key] = [entry.key for entry in line.held() if entry.text == "I keep bees."]
+        line.other(rig.delete, key)
+        dana.end()
+        dana.end()
+        assert ("I keep bees." in turns(dana)) != follow
+        assert "I keep bees." not in texts(line.held())
+
+
+@earmarks_side
+def test_a_copy_that_another_program_rewrites_becomes_its_memory(serve, rig):
+    with serve() as (dana, line):
+        dana.remember("I keep bees.", "I row on Sundays.")
+        dana.end()
+        [key] = [entry.key for entry in line.held() if entry.text == "I keep bees."]
+        line.other(rig.edit, key, "Keeps wasps.")
+        dana.end()
+        dana.end()
+        assert turns(dana) == ["I row on Sundays.", "Keeps wasps."]
+        assert "Keeps wasps." in texts(line.held())
+
+
+@earmarks_side
+def test_a_backend_that_lost_its_data_takes_no_turn_with_it(serve, rig):
+    with serve() as (dana, _):
+        dana.remember("I keep bees.")
+        dana.end()
+        rig.backend.held.clear()
+        dana.remember("I row on Sundays.")  # So that the listing is not even empty.
+        dana.end()
+        dana.end()
+        assert turns(dana) == ["I keep bees.", "I row on Sundays."]
+
+
+@earmarks_side
+def test_a_store_is_written_out_to_a_backend_that_it_gains(serve, rig, tmp_path):
+    with Engine(Settings.load(data=str(tmp_path / "data"), reranker="")) as engine:
+        User(engine).remember("I keep bees.", "I live in Porto.")
+    for place in ("first", "second"):
+        rig.backend.place, rig.backend.held = place, {}
+        with serve() as (dana, line):
+            dana.end()
+            assert len(turns(dana)) == 2
+            assert line.items() == by_id(dana.items())
+
+
+@earmarks_side
+def test_what_was_done_without_the_backend_reaches_it_later(serve, rig, tmp_path):
+    with serve() as (dana, line):
+        line.other(rig.add, "Drives a zorblat.")
+        dana.remember("I live in vexmoor.", Turn(turn_id="a", text="I work at quorzel."))
+        dana.end()
+    with Engine(Settings.load(data=str(tmp_path / "data"), reranker="")) as engine:
+        forget(User(engine), about="vexmoor")
+        forget(User(engine), about="zorblat")
+        User(engine).remember(Turn(turn_id="a", text="I work at Globex."))
+        User(engine).end()
+    with serve() as (dana, line):
+        dana.end()
+        assert turns(dana) == ["I work at Globex."]
+        assert not any(map(rig.residue, ("vexmoor", "quorzel", "zorblat")))
+
+
+@earmarks_side
+def test_forgetting_a_user_who_is_not_yet_restored_reaches_the_backend(serve, rig):
+    with serve() as (dana, line):
+        dana.remember("I live in vexmoor.")
+        dana.end()
+    with serve("empty") as (dana, line):
+        line.fails = {"entries"}
+        with pytest.raises(Unavailable, match="never been read from the backend"):
+            forget(dana, all=True)
+        with pytest.raises(Unavailable, match="export could be incomplete"):
+            dana.engine.control.export(DEFAULT_TENANT, "dana")
+        line.fails = set()
+        assert forget(dana, all=True, wait=True).forgotten
+        assert not rig.residue("vexmoor")
+
+
+@earmarks_side
+def test_a_user_is_partial_until_what_was_restored_is_learned(serve):
+    with serve() as (dana, _):
+        dana.remember("I'm allergic to nuts.")
+        dana.end()
+    extractor = GatedExtractor()
+    extractor.gate.clear()
+    with serve("empty", extractor=extractor) as (dana, _):
+        assert eventually(lambda: turns(dana))
+        assert dana.recall("Suggest a dessert").partial
+        extractor.gate.set()
+        assert eventually(lambda: not dana.recall("Suggest a dessert").partial)
+    with serve("empty") as (dana, line):
+        line.open.clear()
+        assert not dana.recall("Suggest a dessert").partial
+
+
+@earmarks_side
+def test_a_restored_turn_does_not_undo_a_correction_that_came_first(serve):
+    with serve() as (dana, _):
+        dana.remember(Turn(turn_id="a", text="I work at Acme."))
+        dana.end()
+    with serve("empty") as (dana, line):
+        line.open.clear()
+        dana.remember(Turn(turn_id="a", text="I work at Globex."))
+        line.open.set()
+        dana.end()
+        dana.end()
+        assert turns(dana) == ["I work at Globex."]
+        assert line.items() == by_id(dana.items())
+
+
+@earmarks_side
+def test_a_merge_moves_records_too_and_nothing_comes_back(serve, rig):
+    with serve() as (dana, line):
+        line.other(rig.add, "Likes oolong.")
+        dana.remember("I keep bees.")
+        dana.end()
+        dana.engine.control.merge(DEFAULT_TENANT, MergeRequest(user_id="dana", into="eli"))
+        eli = User(dana.engine, "eli")
+        for user in (dana, eli, dana):
+            user.end()
+        assert (dana.items(), line.held()) == ([], [])
+        assert sorted(turns(eli)) == ["I keep bees.", "Likes oolong."]
+        assert line.items(Owner(DEFAULT_TENANT, "eli")) == by_id(eli.items())
+
+
+@earmarks_side
+def test_the_backend_is_read_no_more_often_than_the_setting_says(serve):
+    with serve(backend_sync_s=3600) as (dana, line):
+        listings = []
+        line.listing = lambda entries: listings.append(1) or entries
+        dana.end()
+        for _ in range(3):
+            dana.recall("anything")
+            dana.end()
+        assert len(listings) == 1
