@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import sqlite3
 import subprocess
 import sys
 import uuid
@@ -132,7 +131,6 @@ def test_removing_takes_the_history_the_entities_and_the_raw_messages(rig):
 @extras
 def test_a_scrub_that_failed_is_finished_by_the_retry(rig, backend, monkeypatch):
     backend.put(DANA, [copy("a", "Quillon " * 2000)])
-    [file] = rig.folder.rglob("storage.sqlite")
     [collection] = backend.client.vector_store.client._client.collections.values()
     collection.storage.storage.execute("PRAGMA secure_delete = OFF")  # As most builds have it.
 
@@ -146,10 +144,9 @@ def test_a_scrub_that_failed_is_finished_by_the_retry(rig, backend, monkeypatch)
     assert rig.residue("Quillon")
     backend.put(DANA, [copy("a", "Bees.")])
     assert not rig.residue("Quillon")
-    with closing(sqlite3.connect(file)) as reader:
-        reader.execute("BEGIN")
-        assert reader.execute("SELECT count(*) FROM points").fetchone() == (1,)
-        backend.put(DANA, [copy("a", "Bees.")])  # A scrub would wait for the reader, and fail.
+    monkeypatch.setattr("earmark.backends.mem0.rewrite", full)
+    backend.put(DANA, [copy("a", "Bees.", status="past"), copy("b", "Adding needs no scrub.")])
+    assert {entry.copy.status for entry in backend.entries(DANA)} == {"past", "current"}
 
 
 @extras

@@ -90,6 +90,12 @@ def test_a_queued_add_is_awaited_so_that_a_delete_cannot_overtake_it(rig, backen
     assert (listed(backend), rig.residue("Quillon")) == ([], False)
 
 
+def test_a_change_of_status_keeps_the_memory_and_its_key(backend):
+    keys = backend.put(DANA, [copy("a", "I keep bees.")])
+    assert backend.put(DANA, [copy("a", "I keep bees.", status="past")]) == keys
+    assert [entry.copy.status for entry in backend.entries(DANA)] == ["past"]
+
+
 def test_a_replacement_that_failed_halfway_leaves_one_memory_after_the_retry(rig, backend):
     backend.put(DANA, [copy("a", "Quillon.")])
     rig.service.before = lambda method, *_: method == "DELETE" and 503

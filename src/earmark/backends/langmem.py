@@ -12,7 +12,7 @@ import numpy as np
 
 from earmark.backends import setup
 from earmark.backends.base import TIMEOUT_S, Copy, Entry
-from earmark.backends.layout import entry_of, metadata_of, shown
+from earmark.backends.layout import entry_of, metadata_of, must_erase, shown
 from earmark.backends.names import item_key, user_name
 from earmark.backends.scrub import rewrite
 from earmark.errors import Invalid, Unavailable
@@ -74,21 +74,17 @@ class LangMemBackend:
 
         namespace = self._namespace(owner)
         keys = {copy.id: item_key(owner, copy.id) for copy in copies}
+        new = {keys[copy.id]: copy for copy in copies}
         values = {
-            keys[copy.id]: {"kind": _KIND, "content": shown(copy.text), **metadata_of(copy)}
-            for copy in copies
+            key: {"kind": _KIND, "content": shown(copy.text), **metadata_of(copy)}
+            for key, copy in new.items()
         }
         with _failures():
             found = self._batch([GetOp(namespace, key, refresh_ttl=False) for key in values])
             held = {item.key: item.value for item in found if item is not None}
             # A put over another program's edit would keep the vectors of its other fields.
-            self._drop(
-                [
-                    (namespace, key)
-                    for key, value in held.items()
-                    if value.get("content") != values[key]["content"]
-                ]
-            )
+            old = [entry_of(key, _text(value), value, None) for key, value in held.items()]
+            self._drop([(namespace, one.key) for one in old if must_erase(one, new[one.key])])
             # An indexed `InMemoryStore` fails on a batch that has one text twice.
             seen: Counter[str] = Counter()
             rounds = defaultdict(list)

@@ -8,6 +8,8 @@ from earmark.backends.base import Copy, Entry
 
 _COPY = "earmark"
 _EXACT = "earmark_text"
+# Learning changes these all the time, and their old values are nobody's secret.
+_BOOKKEEPING = {"status", "valid_from", "valid_until", "valence", "sources", "revision", "order"}
 
 
 def shown(text: str) -> str:
@@ -31,6 +33,13 @@ def entry_of(key: str, text: str, metadata: Mapping[str, object], at: object) ->
     if isinstance(exact, str) and shown(exact) == text:  # Or another program has edited it.
         text = exact
     return Entry(key, text, _moment(at), Copy.unpack(text, metadata.get(_COPY)))
+
+
+def must_erase(old: Entry, new: Copy) -> bool:
+    """Whether replacing an entry drops something of the user's, such as words or a delivery."""
+    return old.copy is None or (
+        old.copy.model_dump(exclude=_BOOKKEEPING) != new.model_dump(exclude=_BOOKKEEPING)
+    )
 
 
 def _moment(at: object) -> datetime | None:

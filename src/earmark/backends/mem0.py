@@ -18,7 +18,7 @@ import httpx
 
 from earmark.backends import setup
 from earmark.backends.base import TIMEOUT_S, Copy, Entry
-from earmark.backends.layout import entry_of, metadata_of, shown
+from earmark.backends.layout import entry_of, metadata_of, must_erase, shown
 from earmark.backends.names import item_key, user_name
 from earmark.backends.scrub import rewrite
 from earmark.errors import EarmarkError, Invalid, Unavailable, validating
@@ -131,13 +131,14 @@ class _Library:
 
     def put(self, owner: Owner, copies: Sequence[Copy]) -> dict[str, str]:
         user, keys = _user(owner), {copy.id: item_key(owner, copy.id) for copy in copies}
-        payloads = {keys[copy.id]: _payload(user, copy) for copy in copies}
+        new = {keys[copy.id]: copy for copy in copies}
+        payloads = {key: _payload(user, copy) for key, copy in new.items()}
         held = self.find(user, payloads)
         due = [key for key in payloads if not _covers(held.get(key, {}), payloads[key])]
         texts = [payloads[key]["data"] for key in due]
         vectors = self.client.embedding_model.embed_batch(texts, "add") if due else []
         fresh = dict(zip(due, vectors, strict=True))
-        self._erase_traces(user, [k for k in held if held[k].get("data") != payloads[k]["data"]])
+        self._erase_traces(user, [k for k in held if must_erase(_entry(k, held[k]), new[k])])
         with self._watched():
             for key in fresh.keys() & held.keys():  # On some stores `insert` would add a twin.
                 self._store.update(vector_id=key, vector=fresh.pop(key), payload=payloads[key])
@@ -151,11 +152,8 @@ class _Library:
         self.remove(_user(owner), [item_key(owner, item_id) for item_id in ids])
 
     def entries(self, user: str) -> list[Entry]:
-        return [
-            entry_of(key, fields.get("data") or "", fields, fields.get("created_at"))
-            for key, fields in self._listing(self._store, user).items()
-            if _live(fields)
-        ]
+        listed = self._listing(self._store, user)
+        return [_entry(key, fields) for key, fields in listed.items() if _live(fields)]
 
     def find(self, user: str, keys: Collection[str]) -> dict[str, Any]:
         """The payloads of the keys that exist, whoever's they are."""
@@ -271,7 +269,7 @@ class _Hosted:
         user = _user(owner)
         held, keys = self._copies(user), {}
         for copy in copies:
-            same = next((entry for entry in held[copy.id] if entry.text == copy.text), None)
+            same = next((entry for entry in held[copy.id] if not must_erase(entry, copy)), None)
             if same is None:  # An update would keep the old words in the memory's history.
                 answer = self.client.add(
                     shown(copy.text), user_id=user, metadata=metadata_of(copy), infer=False
@@ -364,6 +362,10 @@ def _payload(user: str, copy: Copy) -> dict[str, str]:
         "updated_at": at,
         **metadata_of(copy),
     }
+
+
+def _entry(key: str, payload: Mapping[str, Any]) -> Entry:
+    return entry_of(key, payload.get("data") or "", payload, payload.get("created_at"))
 
 
 def _covers(held: Mapping[str, Any], payload: Mapping[str, str]) -> bool:
