@@ -73,9 +73,9 @@ class Settings(BaseSettings):
         """These settings, learning with the local extractor."""
         return self.model_copy(update={"llm_base_url": None, "llm_model": None})
 
-    def with_scratch_backend(self, backend: BackendName, folder: Path | None = None) -> Self:
-        """These settings on an embedded backend of their own, apart from any real one."""
-        apart: dict[str, Any] = {"backend": backend, "backend_data": folder, "backend_config": {}}
+    def with_scratch_backend(self, backend: BackendName) -> Self:
+        """These settings on an embedded backend inside `data`, apart from any real one."""
+        apart: dict[str, Any] = {"backend": backend, "backend_data": None, "backend_config": {}}
         apart |= dict.fromkeys(("backend_url", "backend_api_key", "backend_factory"))
         return self.model_copy(update=apart)
 

@@ -44,8 +44,12 @@ def evaluate(
     spoken: Annotated[bool, _option("Questions", "Ask as if recognised.", name="--spoken")] = False,
     seed: Annotated[int, _option("Questions", "Seeds --sample and --spoken.", "N")] = 0,
     system: Annotated[
-        list[str] | None, _option("Runs", "earmark (default), bm25, vectors, mem0.", "LIST")
+        list[str] | None,
+        _option("Runs", "earmark (default), bm25, vectors, mem0, graphiti, langmem.", "LIST"),
     ] = None,
+    backend: Annotated[
+        str, _option("Runs", "Run Earmark on top of mem0, graphiti or langmem.", "NAME")
+    ] = "builtin",
     k: Annotated[
         list[str] | None, _option("Runs", "Memories to recall: 5 (default), or 1,5,10.", "LIST")
     ] = None,
@@ -101,6 +105,7 @@ def evaluate(
             k=_listed(k) or [DEFAULT_K],
             ablate=ablations(_listed(ablate), reranking=deadline_ms > 0),
             deadline_ms=deadline_ms,
+            backend=backend,
             stream=stream,
             spoken=spoken,
             seed=seed,
@@ -152,7 +157,7 @@ def _run(plan: "Plan", config: Path | None, data: str | None, out: Path | None) 
     journal = out and out.with_name(f"{out.name}.partial")
     with TemporaryDirectory(prefix="earmark-eval-") as scratch, _progress() as on_progress:
         # Benchmark users must never land in the store or the backend that real ones are in.
-        settings = Settings.load(config, data=data or scratch, backend="builtin")
+        settings = Settings.load(config, data=data or scratch).with_scratch_backend(plan.backend)
         results = run(plan, settings, journal_path=journal, on_progress=on_progress)
     if out and journal:
         _write(out, results.model_dump_json(indent=1))

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from earmark.fields import DeadlineMs, K
 from earmark.requests import DEFAULT_K
 
-SystemName = Literal["earmark", "bm25", "vectors", "mem0"]
+SystemName = Literal["earmark", "bm25", "vectors", "mem0", "graphiti", "langmem"]
+EmbeddedBackend = Literal["builtin", "mem0", "graphiti", "langmem"]
 Stage = Literal["schemas", "hop", "right_graph", "safety_net", "reranker"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 # The stream's defaults: the silence at which it pushes, and by which the agent must speak.
@@ -44,6 +45,8 @@ class Plan(BaseModel):
     ablate: tuple[tuple[Stage, ...], ...] = ()
     """Each entry adds a variant with those stages off."""
     deadline_ms: DeadlineMs = 0
+    backend: EmbeddedBackend = "builtin"
+    """What Earmark runs on top of."""
     stream: bool = False
     spoken: bool = False
     seed: int = 0
@@ -58,6 +61,8 @@ class Plan(BaseModel):
     def _has_no_idle_option(self) -> Self:
         if "earmark" not in self.system and (self.stream or self.ablate or self.deadline_ms):
             raise ValueError("--stream, --ablate and --deadline-ms need --system earmark")
+        if "earmark" not in self.system and self.backend != "builtin":
+            raise ValueError("--backend needs --system earmark")
         if any("reranker" in stages for stages in self.ablate) and not self.deadline_ms:
             raise ValueError("--ablate reranker needs --deadline-ms, or the reranker never runs")
         if (self.audited or self.judge_model) and not self.answer:
