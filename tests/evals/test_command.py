@@ -98,6 +98,16 @@ def test_a_peer_finds_the_plain_answers_of_each_history(system, results, locomo)
     assert run["summary"]["tokens"]["mean"] > 10
 
 
+@pytest.mark.extras
+@pytest.mark.parametrize(("name", "module"), [("graphiti", "kuzu"), ("langmem", "langmem")])
+def test_a_backend_is_asked_alone_and_under_earmark(name, module, results, locomo, tmp_path):
+    pytest.importorskip(module)
+    options = ("--system", f"earmark,{name}", "--backend", name, "--data", tmp_path / "kept")
+    for run in results("locomo", locomo, *options, "--histories", 1)["runs"]:
+        assert run["summary"]["categories"]["single-hop"]["recall"]["mean"] == 1
+    assert len(list((tmp_path / "kept" / name).iterdir())) > 1
+
+
 def test_questions_can_be_limited_sampled_and_spoken(results, locomo):
     def asked(name, *options):
         return column(results("locomo", locomo, *BM25, *options)["runs"][0], name)
@@ -148,7 +158,7 @@ def test_a_report_combines_runs_and_shows_a_sets_words_as_text(evaluate, tmp_pat
         (("--k", "0"), "k.*greater than or equal to 1"),
         (("--k", "five"), "k.*integer"),
         (("--limit", "0"), "limit.*greater than 0"),
-        (("--system", "zep"), "'bm25', 'vectors' or 'mem0'"),
+        (("--system", "zep"), "'mem0', 'graphiti' or 'langmem'"),
         (("--ablate", "graph"), "'right_graph'"),
         (("--ablate", "reranker"), "needs --deadline-ms"),
         (("--stream", *BM25), "need --system earmark"),

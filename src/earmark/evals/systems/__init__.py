@@ -19,6 +19,7 @@ def open_system(name: SystemName, plan: Plan, settings: Settings) -> System:
 
         return Streamed(Engine(settings.without_llm()), plan)
 
+    from earmark.evals.systems.backends import Graphiti, LangMem
     from earmark.evals.systems.mem0 import Mem0
     from earmark.evals.systems.peers import Bm25, Vectors
 
@@ -26,4 +27,6 @@ def open_system(name: SystemName, plan: Plan, settings: Settings) -> System:
     if name == "bm25":
         return Bm25(counter)
     embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
+    if name in ("graphiti", "langmem"):
+        return (Graphiti if name == "graphiti" else LangMem)(counter, embedder, settings)
     return Vectors(counter, embedder) if name == "vectors" else Mem0(counter, embedder)
