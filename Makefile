@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 FULL ?= .venv-full
 LLAMA_SERVER ?= $(or $(shell command -v llama-server),$(CURDIR)/.venv-llama/bin/llama-server)
 
-.PHONY: serve demo test test-extras lint format
+.PHONY: serve demo test test-postgres test-extras lint format
 
 serve: $(VENV)/.core
 	$(BIN)/earmark serve $(ARGS)
@@ -16,6 +16,13 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(ARGS)
+
+# The tests of what is stored, again on a real PostgreSQL server, and those that only it has.
+test-postgres: $(VENV)/.dev
+	$(BIN)/pytest --postgres --numprocesses logical --maxprocesses 4 --dist worksteal \
+		tests/postgres tests/store tests/control tests/mind tests/backends/test_service.py \
+		tests/learn/test_commit.py tests/learn/test_emergence.py tests/learn/test_jobs.py \
+		-m 'not extras' $(ARGS)
 
 # The tests that `make test` skips, in a second environment so that the first stays free of torch.
 test-extras: $(FULL)/.full $(LLAMA_SERVER)

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -10,6 +11,28 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres",
+        action="store_true",
+        help="Put the `settings` fixture's store on PostgreSQL, and run tests/postgres too.",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: is about SQLite's files; --postgres leaves it out")
+
+
+def pytest_collection_modifyitems(config, items):
+    def runs(item):
+        if config.getoption("postgres"):
+            return not item.get_closest_marker("sqlite")
+        return Path(__file__).with_name("postgres") not in item.path.parents
+
+    config.hook.pytest_deselected(items=[item for item in items if not runs(item)])
+    items[:] = filter(runs, items)
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_from_the_shell(monkeypatch):
     for name in list(os.environ):
@@ -17,8 +40,28 @@ def _no_settings_from_the_shell(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(scope="session")
+def postgres(pytestconfig):
+    from tests.postgres.server import Server, find_programs
+
+    if (programs := find_programs()) is None:
+        stop = pytest.fail if pytestconfig.getoption("postgres") else pytest.skip
+        stop("PostgreSQL's server is not installed: no `initdb` and `postgres` were found")
+    with Server(programs) as server:
+        yield server
+
+
 @pytest.fixture
-def settings(tmp_path):
+def postgres_url(postgres):
+    url = postgres.create()
+    yield url
+    postgres.drop(url)
+
+
+@pytest.fixture
+def settings(request, tmp_path):
+    if request.config.getoption("postgres"):
+        return Settings.load(data=request.getfixturevalue("postgres_url"))
     return Settings.load(data=str(tmp_path / "data"))
 
 

@@ -22,6 +22,7 @@ from earmark.records import Owner, Receipt, Voice
 from earmark.requests import EndRequest, ItemsRequest, RecallRequest, TurnsRequest
 from earmark.settings import Settings
 from earmark.store import jobs, sessions
+from earmark.store.driver import retried
 from earmark.store.kinds import JobKind
 
 
@@ -93,7 +94,8 @@ class Engine:
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
         with self._parts.traffic.importing() if len(turns) > BATCH_SIZE else nullcontext():
-            receipts = self._parts.committer.commit(owner, turns, zone, now, voices=voices).receipts
+            commit = retried(self._parts.committer.commit)
+            receipts = commit(owner, turns, zone, now, voices=voices).receipts
         self._parts.minds.refresh(owner)
         self._parts.worker.wake()
         return receipts
@@ -134,6 +136,7 @@ class Engine:
         left_ms = request.deadline_ms - (time.perf_counter() - started) * 1000
         return (self.refine(draft, left_ms) or draft).recall
 
+    @retried
     def end_session(self, tenant: str, request: EndRequest) -> None:
         """Start consolidation. With `wait`, return once all of the user's jobs so far are done."""
         owner = Owner(tenant, request.user_id)

@@ -9,8 +9,16 @@ from tests.helpers import say
 
 
 def on_disk(settings, word):
-    """Whether any file under the data folder holds the word, in any case."""
-    files = [path for path in Path(settings.data).rglob("*") if path.is_file()]
+    """Whether any file under the data folder holds the word, in any case.
+
+    PostgreSQL's tables are first rewritten, as its operator would.
+    """
+    if settings.data.startswith("postgres"):
+        from tests.postgres.server import files_after_rewrite
+
+        files = files_after_rewrite(settings.data)
+    else:
+        files = [path for path in Path(settings.data).rglob("*") if path.is_file()]
     return any(word.lower().encode() in path.read_bytes().lower() for path in files)
 
 

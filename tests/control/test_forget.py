@@ -163,6 +163,7 @@ def test_forgetting_empties_the_caches_of_words(settings):
         assert word_terms.cache_info().currsize == 0
 
 
+@pytest.mark.sqlite
 def test_no_file_keeps_the_words_while_another_process_has_the_store_open(settings):
     chance = random.Random(2)  # Rows that grow and shrink like this leave copies without a VACUUM.
     holder = "import sqlite3,sys; c=sqlite3.connect(sys.argv[1]); c.execute('select * from turns')"
@@ -188,6 +189,7 @@ def test_no_file_keeps_the_words_while_another_process_has_the_store_open(settin
             other.communicate(b"\n")
 
 
+@pytest.mark.sqlite
 def test_a_scrub_that_a_crash_cut_short_is_finished_by_the_next_start(settings, monkeypatch):
     def crash(_):
         raise KeyboardInterrupt

@@ -15,9 +15,14 @@ from earmark.store.migrate import FORMAT
 from earmark.store.schema import metadata
 
 
-def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
-    with closing(Database(str(tmp_path))) as database, database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # SQLite is given none.
+def test_the_migrations_build_the_schema_that_the_code_uses(settings):
+    def applies(part, *_):
+        return part.info.get("dialect") in (None, connection.dialect.name)
+
+    with closing(Database(settings.data)) as database, database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"include_object": applies})
+        assert compare_metadata(context, metadata) == []
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 def require_store(settings: Settings) -> None:
     """A mistyped folder must not pass for an empty memory."""
-    from earmark.store.database import exists
+    from earmark.store.database import exists, shown
 
     if not exists(settings.data):
-        raise NotFound(f"there is no store at {settings.data}; name its folder with --data")
+        raise NotFound(
+            f"there is no store at {shown(settings.data)}; name its folder or URL with --data"
+        )
 
 
 def open_engine(settings: Settings, *, work: bool, create: bool = False) -> "Engine":

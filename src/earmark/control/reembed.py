@@ -16,7 +16,7 @@ def reembed(settings: Settings, progress: Progress) -> int:
     One transaction does it all, so a crash leaves the store wholly with its old embedder.
     """
     embedder = load_embedder(settings.embedder, settings.models, settings.runtime)
-    with closing(Database(settings.data)) as database, database.writing() as connection:
+    with closing(Database(settings.data)) as database, database.writing_alone() as connection:
         if properties.get(connection, Property.EMBEDDER) == embedder.name:
             return 0
         return vectors.replace_all(connection, embedder, progress)

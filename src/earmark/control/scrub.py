@@ -14,6 +14,9 @@ from earmark.store.properties import Property
 
 # The process that forgot has this long to scrub before any other takes it for dead.
 _GRACE_S = 5.0
+# A sweep asks after every cached user, and among many users somebody is always forgetting.
+# No recall depends on it, so it gets at most this share of the time.
+_SWEEPING_SHARE = 0.05
 
 
 @runtime_checkable
@@ -32,11 +35,17 @@ class Scrubber:
         self._counter = counter
         self._extractor = extractor
         self._lock = threading.Lock()
+        self._rested = 0.0
         self._seen, _ = self._state()
 
     def scrub(self) -> None:
-        """Return once no file holds what was forgotten so far. Callers that wait share a scrub."""
+        """Return once no file holds what was forgotten so far. Callers that wait share a scrub.
+
+        On PostgreSQL only this process is scrubbed: rewriting its files would stop every server.
+        """
         self._clear_caches()
+        if not self._database.rewrites_files:
+            return
         with self._lock:
             forgotten, scrubbed = self._state()
             if forgotten is None or forgotten == scrubbed:
@@ -48,10 +57,13 @@ class Scrubber:
     def follow(self) -> None:
         """The chore that follows other processes' forgetting, and finishes what a crash left."""
         forgotten, scrubbed = self._state()
-        if forgotten != self._seen:
+        if forgotten != self._seen and (began := time.monotonic()) >= self._rested:
             self._minds.refresh_all()
             self._clear_caches()
             self._seen = forgotten
+            self._rested = began + (time.monotonic() - began) / _SWEEPING_SHARE
+        if not self._database.rewrites_files:
+            return
         if forgotten and forgotten != scrubbed and abs(time.time() - float(forgotten)) > _GRACE_S:
             self.scrub()
 

@@ -107,8 +107,9 @@ def _read_claims(connection: Connection, scope: ColumnElement[bool], delta: Delt
         select(relations).where(relations.c.other_pk.in_(in_scope)),
     )
     kinds = {relation.value: relation for relation in Relation}
+    in_order = either_end.order_by("claim_pk", "other_pk")
     delta.relations = [
-        (one, other, kinds[kind]) for one, other, kind in connection.execute(either_end)
+        (one, other, kinds[kind]) for one, other, kind in connection.execute(in_order)
     ]
 
 

@@ -1,47 +1,20 @@
-"""Connections and transactions."""
+"""Transactions, on either kind of store."""
 
-import sqlite3
-import threading
-import time
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, closing, contextmanager
+from importlib import import_module
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    PoolProxiedConnection,
-    bindparam,
-    create_engine,
-    event,
-    make_url,
-    select,
-)
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlalchemy import Connection
 
 from earmark.errors import Invalid, Unavailable
 from earmark.records import Owner
-from earmark.store import migrate, properties, schema
+from earmark.store import migrate, properties, sqlite
+from earmark.store.driver import EMBEDDER, Driver, retried
 from earmark.store.properties import Property
-from earmark.store.schema import users
+from earmark.store.sqlite import FILE_NAME as FILE_NAME
 
-FILE_NAME = "earmark.db"
-_BUSY_TIMEOUT_S = 30
-_CHECKPOINT_RETRY_S = 0.05
-_PRAGMAS = (
-    "journal_mode = WAL",  # Readers never wait for a writer.
-    "synchronous = FULL",  # An acknowledged turn survives a power cut.
-    "foreign_keys = ON",
-    "secure_delete = ON",  # Deleted text is overwritten.
-    "temp_store = MEMORY",
-)
-_EMBEDDER = select(schema.properties.c.value).where(schema.properties.c.name == Property.EMBEDDER)
-_VERSION = select(
-    select(users.c.version)
-    .where(users.c.tenant == bindparam("tenant"), users.c.user_id == bindparam("user_id"))
-    .scalar_subquery(),
-    _EMBEDDER.scalar_subquery(),
-)
+_POSTGRES = re.compile(r"postgres(ql)?(\+psycopg)?://", re.IGNORECASE)
 
 
 class Database:
@@ -49,36 +22,24 @@ class Database:
 
     def __init__(self, data: str) -> None:
         """Open or create the store in a folder, or at a database URL."""
-        self._engine = create_engine(
-            _url(data),
-            # Transactions are begun by hand below, since the driver cannot BEGIN IMMEDIATE.
-            connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
-            hide_parameters=True,
-            max_overflow=-1,
-            pool_size=16,
-            pool_use_lifo=True,
-        )
-        event.listen(self._engine, "connect", _configure)
-        # SQLite's own lock polls, so writers in one process queue here instead.
-        self._write_lock = threading.Lock()
+        self._driver = _open(data)
         self._embedder: str | None = None
         self._closed = False
-        self._probe: PoolProxiedConnection | None = None
-        self._probe_lock = threading.Lock()
-        self._version_sql = str(_VERSION.compile(self._engine))
-        with self.reading() as connection:
-            found = migrate.stored_format(connection)
-        if found != migrate.FORMAT:
-            with self.writing() as connection:
-                migrate.upgrade(connection)
+        self.rewrites_files = self._driver.rewrites_files
+        """Whether `rewrite_files` can be used. PostgreSQL's files are its operator's to purge."""
+        try:
+            self._upgrade()
+        except BaseException:
+            self.close()
+            raise
 
     def bind(self, embedder: str) -> None:
         """Vectors of two models cannot be compared, so refuse any use with another from now on."""
         with self.reading() as connection:
-            bound = connection.scalar(_EMBEDDER)
+            bound = connection.scalar(EMBEDDER)
         if bound is None:
-            with self.writing() as connection:
-                bound = connection.scalar(_EMBEDDER) or embedder
+            with self.writing_alone() as connection:
+                bound = connection.scalar(EMBEDDER) or embedder
                 properties.put(connection, Property.EMBEDDER, bound)
         if bound != embedder:
             raise Invalid(
@@ -87,68 +48,53 @@ class Database:
             )
         self._embedder = embedder
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> AbstractContextManager[Connection]:
         """A consistent snapshot."""
-        with self._connected() as connection:
-            connection.exec_driver_sql("BEGIN")
-            self._check(connection)
-            yield connection
+        return self._checked(self._driver.reading())
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction that holds the write lock, and commits unless the block raises."""
-        with self._write_lock, self._connected() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            self._check(connection)
-            yield connection
-            connection.commit()
+    def writing(self) -> AbstractContextManager[Connection]:
+        """A transaction that commits unless the block raises.
+
+        On PostgreSQL others run beside it, so lock a user before reading or changing their rows:
+        `Writer` does, through `locks.lock_user`.
+        """
+        return self._checked(self._driver.writing())
+
+    def writing_alone(self) -> AbstractContextManager[Connection]:
+        """A transaction for which every other writer waits, however long it takes."""
+        return self._checked(self._driver.writing_alone())
 
     def version(self, owner: Owner) -> int:
         """How many writes the user has had. Every recall asks this, and nothing else."""
-        # On a connection of its own, through the driver: a tenth of the cost of a pooled query.
         self._require_open()
-        with self._probe_lock:
-            try:
-                self._probe = self._probe or self._engine.raw_connection()
-                cursor = self._probe.cursor()
-                cursor.execute(self._version_sql, (*owner, Property.EMBEDDER))
-                rows = cursor.fetchall()
-            except sqlite3.Error as error:
-                raise Unavailable(f"the store cannot be used: {error}") from error
-        version, embedder = rows[0]
+        version, embedder = self._driver.version(owner)
         self._refuse_other(embedder)
-        return int(version or 0)
+        return version or 0
 
     def rewrite_files(self) -> None:
         """Leave no byte of any deleted row in the store's files. Writers wait meanwhile."""
-        with self._write_lock, self._connected() as connection:
-            run = connection.exec_driver_sql
-            # `secure_delete` misses the copies of a row that rebalancing left in unused space.
-            run("PRAGMA temp_store = FILE")  # The new copy may not fit in memory.
-            run("VACUUM")
-            run("PRAGMA temp_store = MEMORY")
-            deadline = time.monotonic() + _BUSY_TIMEOUT_S
-            # It waits for readers by itself, but not for another process's checkpoint.
-            while run("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-                if time.monotonic() > deadline:
-                    raise Unavailable(
-                        "the items are forgotten, but a long read keeps their bytes in the "
-                        "store's files; they will be scrubbed when it ends"
-                    )
-                time.sleep(_CHECKPOINT_RETRY_S)
+        self._require_open()
+        self._driver.rewrite_files()
 
     def close(self) -> None:
         self._closed = True
-        with self._probe_lock:
-            if self._probe is not None:
-                self._probe.close()
-            self._probe = None
-        self._engine.dispose()
+        self._driver.close()
 
-    def _check(self, connection: Connection) -> None:
-        if self._embedder is not None:
-            self._refuse_other(connection.scalar(_EMBEDDER))
+    @retried
+    def _upgrade(self) -> None:
+        with self.reading() as connection:
+            found = migrate.stored_format(connection)
+        if found != migrate.FORMAT:
+            with self.writing_alone() as connection:
+                migrate.upgrade(connection)
+
+    @contextmanager
+    def _checked(self, transaction: AbstractContextManager[Connection]) -> Iterator[Connection]:
+        self._require_open()
+        with transaction as connection:
+            if self._embedder is not None:
+                self._refuse_other(connection.scalar(EMBEDDER))
+            yield connection
 
     def _refuse_other(self, embedder: str | None) -> None:
         if self._embedder not in (None, embedder):
@@ -160,41 +106,38 @@ class Database:
         if self._closed:
             raise Unavailable("the store has been closed")
 
-    @contextmanager
-    def _connected(self) -> Iterator[Connection]:
-        self._require_open()
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except IntegrityError:
-            raise  # Our own bug, which trying again would not mend.
-        except DBAPIError as error:
-            raise Unavailable(f"the store cannot be used: {error.orig}") from error
-
-
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in _PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
-
 
 def exists(data: str) -> bool:
     """Whether there is a store at a folder or URL already."""
-    file = Path(_url(data).database or "") if "://" in data else Path(data, FILE_NAME)
-    return file.expanduser().exists()
+    if not _POSTGRES.match(data):
+        return sqlite.exists(data)
+    with closing(_open(data)) as driver, driver.reading() as connection:
+        return migrate.stored_format(connection) is not None
 
 
-def _url(data: str) -> URL:
-    if "://" not in data:
-        folder = Path(data).expanduser().resolve()
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise Invalid(f"cannot use {data} as the data folder: {error.strerror}") from None
-        return URL.create("sqlite", database=str(folder / FILE_NAME))
+def shown(data: str) -> str:
+    """The store's name for a message. A URL may hold a password."""
+    if not _POSTGRES.match(data):
+        return data
+    _require_psycopg()
+    from earmark.store.postgres.address import Address
+
+    return Address(data).shown
+
+
+def _open(data: str) -> Driver:
+    if not _POSTGRES.match(data):
+        return sqlite.SQLite(data)
+    _require_psycopg()
+    from earmark.store.postgres.driver import Postgres
+
+    return Postgres(data)
+
+
+def _require_psycopg() -> None:
     try:
-        url = make_url(data)
-    except (ArgumentError, ValueError):
-        raise Invalid("data is neither a folder nor a database URL") from None
-    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
-        raise Invalid("data must be a folder, or a URL such as sqlite:///path/to/earmark.db")
-    return url
+        import_module("psycopg")
+    except ImportError:
+        raise Unavailable(
+            "PostgreSQL needs the `postgres` extra: pip install 'earmark[postgres]'"
+        ) from None

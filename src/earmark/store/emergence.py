@@ -47,6 +47,7 @@ def recent_callups(connection: Connection, owner: Owner, limit: int) -> dict[int
         select(callups.c.turn_pk, entities.c.key)
         .join_from(callups, entities)
         .where(callups.c.turn_pk.in_(latest))
+        .order_by(callups.c.turn_pk)
     ):
         called[turn_pk].add(key)
     return called

@@ -1,18 +1,28 @@
 """The job queue. A job is deleted in the transaction that stores its result, and never dropped.
 
 A lease covers one user in one lane. So a user's claims are related one batch after another,
-whichever process does it, and a slow backend holds up no learning.
+whichever process does it, and a slow backend holds up no learning. Times are the store's.
 """
 
 import secrets
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Select, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from earmark.records import Owner
+from earmark.store import queue
+from earmark.store.clock import NOW
 from earmark.store.kinds import JobKind, Lane
+from earmark.store.locks import locked_pk, try_user
 from earmark.store.schema import jobs, users
 
 # Short, so that a killed process's work is soon taken over. A live worker renews it.
@@ -22,6 +32,7 @@ PATIENCE = 4
 _FIRST_RETRY_S = 0.25
 # The backend's lane paces itself as a whole, so its jobs can afford to look again soon.
 _MAX_RETRY_S = {Lane.LEARNING: 300.0, Lane.BACKEND: 15.0}
+_UNLEASED = {"lease": None, "leased_until": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +71,7 @@ def enqueue(
 
 def any_due(connection: Connection, lane: Lane) -> bool:
     """Whether `take` would find work. It needs no write lock, so idle workers poll with this."""
-    return connection.execute(_next_due(lane, time.time())).first() is not None
+    return queue.oldest_due(connection, lane, PATIENCE) is not None
 
 
 def take(connection: Connection, lane: Lane, limit: int, served: set[int]) -> Batch | None:
@@ -69,36 +80,32 @@ def take(connection: Connection, lane: Lane, limit: int, served: set[int]) -> Ba
     `served` is the caller's to keep between calls. It gathers the users who have had a full batch,
     and who go again only once nobody else waits, so that an import holds up no live call.
     """
-    now = time.time()
-    due = _next_due(lane, now)
-    first = connection.execute(due.where(jobs.c.user_pk.not_in(served))).first()
-    if first is None:
-        served.clear()
-        first = connection.execute(due).first()
-    if first is None:
-        return None
-    # A job that has failed runs alone, so that one bad turn cannot hold back its batch.
-    # So does a consolidation, since a later one may have more turns to wait for.
-    alone = first.attempts or first.kind == JobKind.CONSOLIDATE
-    like = jobs.c.pk == first.pk if alone else jobs.c.attempts == 0
-    rows = connection.execute(
-        select(jobs.c.pk, jobs.c.ref, jobs.c.version)
-        .where(jobs.c.user_pk == first.user_pk, jobs.c.lane == lane, jobs.c.kind == first.kind)
-        .where(like)
-        .order_by(jobs.c.pk)
-        .limit(limit)
-    ).all()
+    passed: set[int] = set()
+    while True:
+        first = queue.oldest_due(connection, lane, PATIENCE, served | passed)
+        if first is None:
+            if not served:
+                return None
+            served.clear()
+        elif (owner := try_user(connection, first.user_pk)) and (
+            rows := queue.batch_of(connection, lane, first, limit)
+        ):
+            break
+        else:
+            passed.add(first.user_pk)  # Another server is writing for them, or came first.
     if len(rows) == limit:
         served.add(first.user_pk)
+    # Whoever let a lease on this user run out may still be at work, and must store nothing.
+    lapsed = update(jobs).where(jobs.c.user_pk == first.user_pk, jobs.c.lane == lane)
+    connection.execute(lapsed.where(jobs.c.leased_until > 0).values(_UNLEASED))
     lease = secrets.token_hex(8)
     connection.execute(
         update(jobs)
         .where(jobs.c.pk.in_([row.pk for row in rows]))
-        .values(lease=lease, leased_until=now + LEASE_S)
+        .values(lease=lease, leased_until=NOW + LEASE_S)
     )
-    user = connection.execute(select(users).where(users.c.pk == first.user_pk)).one()
     return Batch(
-        owner=Owner(user.tenant, user.user_id),
+        owner=owner,
         kind=JobKind(first.kind),
         refs=tuple(dict.fromkeys(row.ref for row in rows)),
         version=min(row.version for row in rows),
@@ -108,22 +115,20 @@ def take(connection: Connection, lane: Lane, limit: int, served: set[int]) -> Ba
 
 
 def renew(connection: Connection, batch: Batch) -> None:
-    connection.execute(
-        update(jobs).where(jobs.c.lease == batch.lease).values(leased_until=time.time() + LEASE_S)
-    )
+    """It waits for no lock. Rows that are locked are being finished, or taken over."""
+    free = select(jobs.c.pk).where(jobs.c.lease == batch.lease).with_for_update(skip_locked=True)
+    connection.execute(update(jobs).where(jobs.c.pk.in_(free)).values(leased_until=NOW + LEASE_S))
 
 
 def finish(connection: Connection, batch: Batch) -> None:
     """Delete the batch, or raise `LeaseLost`. Call it in the transaction that stores the result."""
-    if not connection.execute(delete(jobs).where(jobs.c.lease == batch.lease)).rowcount:
+    if not connection.execute(delete(jobs).where(_held(batch))).rowcount:
         raise LeaseLost
 
 
 def release(connection: Connection, batch: Batch) -> None:
     """Hand a batch back untried."""
-    connection.execute(
-        update(jobs).where(jobs.c.lease == batch.lease).values(lease=None, leased_until=None)
-    )
+    connection.execute(update(jobs).where(_held(batch)).values(_UNLEASED))
 
 
 def fail(connection: Connection, batch: Batch, error: str) -> None:
@@ -131,10 +136,9 @@ def fail(connection: Connection, batch: Batch, error: str) -> None:
     delay = min(_FIRST_RETRY_S * 2 ** min(batch.attempts, 20), _MAX_RETRY_S[batch.kind.lane])
     connection.execute(
         update(jobs)
-        .where(jobs.c.lease == batch.lease)
-        .values(attempts=jobs.c.attempts + 1, due=time.time() + delay, error=error)
+        .where(_held(batch))
+        .values(attempts=jobs.c.attempts + 1, due=NOW + delay, error=error, **_UNLEASED)
     )
-    release(connection, batch)
 
 
 def backlog(
@@ -172,13 +176,15 @@ def is_waiting(connection: Connection, user_pk: int, kind: JobKind) -> bool:
 
 def revive(connection: Connection, lane: Lane, owner: Owner | None = None) -> None:
     """Let failed jobs run at once and in batches again, when the fault was not theirs."""
-    failed = update(jobs).where(jobs.c.lane == lane, jobs.c.attempts > 0, jobs.c.lease.is_(None))
+    failed: ColumnElement[bool] = (jobs.c.lane == lane) & (jobs.c.attempts > 0)
     if owner is not None:
-        user = select(users.c.pk).where(
-            users.c.tenant == owner.tenant, users.c.user_id == owner.user_id
-        )
-        failed = failed.where(jobs.c.user_pk == user.scalar_subquery())
-    connection.execute(failed.values(attempts=0, due=0.0))
+        # One that is running too: its attempt may have begun while the fault lasted.
+        failed &= jobs.c.user_pk == locked_pk(owner).scalar_subquery()
+    else:
+        # No user is locked, so no row may be waited for. One that is skipped falls due by itself.
+        idle = select(jobs.c.pk).where(failed, jobs.c.lease.is_(None))
+        failed = jobs.c.pk.in_(idle.with_for_update(skip_locked=True))
+    connection.execute(update(jobs).where(failed).values(attempts=0, due=0.0))
 
 
 def census(connection: Connection) -> dict[JobKind, tuple[int, int]]:
@@ -189,22 +195,8 @@ def census(connection: Connection) -> dict[JobKind, tuple[int, int]]:
     return {kind: found.get(kind, (0, 0)) for kind in JobKind}
 
 
-def _next_due(lane: Lane, now: float) -> Select[int, int, str, int]:
-    leased = jobs.alias()
-    busy = select(leased.c.user_pk).where(leased.c.lane == lane, leased.c.leased_until > now)
-    earlier = jobs.alias()
-    unlearned = select(earlier.c.pk).where(
-        earlier.c.user_pk == jobs.c.user_pk,
-        earlier.c.lane == lane,
-        earlier.c.kind == JobKind.LEARN,
-        earlier.c.attempts < PATIENCE,
-        earlier.c.pk < jobs.c.pk,
-    )
-    return (
-        select(jobs.c.pk, jobs.c.user_pk, jobs.c.kind, jobs.c.attempts)
-        .where(jobs.c.lane == lane, jobs.c.due <= now, jobs.c.user_pk.not_in(busy))
-        # Consolidation waits for the turns before it, also while they back off.
-        .where((jobs.c.kind != JobKind.CONSOLIDATE) | ~unlearned.exists())
-        .order_by(jobs.c.pk)
-        .limit(1)
+def _held(batch: Batch) -> ColumnElement[bool]:
+    """The batch's rows. Their user is locked first, as for any other change."""
+    return (jobs.c.lease == batch.lease) & (
+        jobs.c.user_pk == locked_pk(batch.owner).scalar_subquery()
     )

@@ -124,7 +124,9 @@ def unlearn(write: Write, turn_pks: Sequence[int]) -> None:
     reconsolidate = False
     for some in chunks(turn_pks):
         citing = select(further_sources.c.claim_pk).where(further_sources.c.turn_pk.in_(some))
-        resting = claims.c.turn_pk.in_(some) | claims.c.pk.in_(citing)
+        # A union, because PostgreSQL would read every user's claims to answer an OR.
+        drawn = claims.alias()
+        resting = claims.c.pk.in_(citing.union(select(drawn.c.pk).where(drawn.c.turn_pk.in_(some))))
         for turn_pk, consolidated in _remove_claims(write, resting):
             reconsolidate |= consolidated
             if not consolidated:

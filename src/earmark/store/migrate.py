@@ -1,13 +1,16 @@
 """Brings a store to the current format."""
 
+import threading
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, LargeBinary, Text, inspect, text
 
 from earmark.errors import Invalid
+from earmark.store.schema import jobs, metadata, properties, users
 
 FORMAT = "2"
 """The newest revision in `migrations/versions`."""
+_alembic = threading.Lock()  # It keeps the running migration in a global.
 
 
 def stored_format(connection: Connection) -> str | None:
@@ -34,4 +37,19 @@ def upgrade(connection: Connection) -> None:
             f"the store has format {found}, and this Earmark reads up to format {FORMAT}; "
             "upgrade Earmark to open it"
         )
-    command.upgrade(config, FORMAT)
+    if found == FORMAT:
+        return  # Another server came first.
+    with _alembic:
+        command.upgrade(config, FORMAT)
+    if connection.dialect.name == "postgresql":
+        _keep_words_out_of_statistics(connection)
+
+
+def _keep_words_out_of_statistics(connection: Connection) -> None:
+    """ANALYZE copies sample values into `pg_statistic`, where no forgetting would reach them."""
+    quote = connection.dialect.identifier_preparer.quote
+    for table in metadata.sorted_tables:
+        worded = [column for column in table.c if isinstance(column.type, Text | LargeBinary)]
+        if worded and table not in (jobs, properties, users):
+            changes = ", ".join(f"ALTER {quote(each.name)} SET STATISTICS 0" for each in worded)
+            connection.exec_driver_sql(f"ALTER TABLE {quote(table.name)} {changes}")

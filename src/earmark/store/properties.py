@@ -2,9 +2,14 @@
 
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, select, text
 
 from earmark.store.schema import properties
+
+_PUT = text(
+    "INSERT INTO properties (name, value) VALUES (:name, :value) "
+    "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+)
 
 
 class Property(StrEnum):
@@ -24,5 +29,5 @@ def get(connection: Connection, name: Property) -> str | None:
 
 
 def put(connection: Connection, name: Property, value: str) -> None:
-    connection.execute(delete(properties).where(properties.c.name == name))
-    connection.execute(insert(properties).values(name=name, value=value))
+    """Other writers of this property wait from here to the commit, so put it last."""
+    connection.execute(_PUT, {"name": name, "value": value})

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData(
@@ -39,6 +40,11 @@ def _table(name: str, *parts: Any) -> Table:
 def _ref(name: str, table: str, **options: Any) -> Column[int]:
     key = ForeignKey(f"{table}.pk", ondelete="CASCADE")
     return Column(name, Key, key, nullable=False, **options)
+
+
+def _only(dialect: str, index: Index | UniqueConstraint) -> Index | UniqueConstraint:
+    index.info["dialect"] = dialect
+    return index.ddl_if(dialect=dialect)
 
 
 properties = Table(
@@ -130,7 +136,11 @@ entities = _table(
     Column("schema", Text, nullable=False),  # Always a preset, to fall back on.
     Column("emerged", Text),  # The schema that it has moved to, if any.
     Column("vector", LargeBinary, nullable=False),
-    UniqueConstraint("user_pk", "key"),
+    _only("sqlite", UniqueConstraint("user_pk", "key")),
+    # A key has no limit, and an entry of PostgreSQL's indexes has one of 2,704 bytes.
+    _only(
+        "postgresql", Index("ix_entities_user_pk_digest", "user_pk", text("md5(key)"), unique=True)
+    ),
 )
 
 mentions = Table(
@@ -172,6 +182,9 @@ changes = Table(
     sqlite_with_rowid=False,
 )
 
+QUEUED = "due >= 0"
+"""True of every job. Only a query that says so can use, or be misled into, the queue's index."""
+
 jobs = _table(
     "jobs",
     _ref("user_pk", "users"),
@@ -185,6 +198,7 @@ jobs = _table(
     Column("leased_until", Double, index=True),
     Column("error", Text),
     Index(None, "user_pk", "lane", "kind"),
+    _only("postgresql", Index(None, "lane", "due", "pk", postgresql_where=text(QUEUED))),
 )
 
 tombstones = Table(

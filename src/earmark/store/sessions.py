@@ -1,10 +1,9 @@
 """Sessions: opened by a write, and ended on request or by idleness."""
 
-import time
-
 from sqlalchemy import Connection, delete, insert, select, update
 
 from earmark.records import Owner
+from earmark.store.clock import NOW
 from earmark.store.kinds import JobKind
 from earmark.store.schema import jobs, sessions, users
 from earmark.store.write import Write
@@ -17,11 +16,9 @@ def reopen(write: Write, session_id: str) -> int:
     touched = (
         update(sessions)
         .where(sessions.c.user_pk == write.user_pk, sessions.c.session_id == session_id)
-        .values(open_since=time.time())
+        .values(open_since=NOW)
     )
-    created = insert(sessions).values(
-        user_pk=write.user_pk, session_id=session_id, open_since=time.time()
-    )
+    created = insert(sessions).values(user_pk=write.user_pk, session_id=session_id, open_since=NOW)
     pk: int = (
         write.connection.execute(touched.returning(sessions.c.pk)).scalar()
         or write.connection.execute(created.returning(sessions.c.pk)).scalar_one()
@@ -57,7 +54,7 @@ def idle(connection: Connection, idle_s: float) -> list[tuple[Owner, str]]:
     rows = connection.execute(
         select(users.c.tenant, users.c.user_id, sessions.c.session_id)
         .join_from(sessions, users)
-        .where(sessions.c.open_since < time.time() - idle_s)
+        .where(sessions.c.open_since < NOW - idle_s)
         .limit(_IDLE_BATCH)
     )
     return [(Owner(tenant, user_id), session_id) for tenant, user_id, session_id in rows]

@@ -20,7 +20,7 @@ def replace_all(
     first_name = (
         select(mentions.c.name)
         .where(mentions.c.entity_pk == entities.c.pk)
-        .order_by(mentions.c.turn_pk)
+        .order_by(mentions.c.turn_pk, mentions.c.position)
         .limit(1)
         .scalar_subquery()
     )

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, insert, update
 
 from earmark.records import Owner
 from earmark.store import jobs
 from earmark.store.database import Database
 from earmark.store.kinds import JobKind
+from earmark.store.locks import lock_user
 from earmark.store.schema import changes, users
 
 _T = TypeVar("_T")
@@ -22,13 +23,8 @@ class Write:
     def __init__(self, connection: Connection, owner: Owner, cause: int | None) -> None:
         self.connection = connection
         self.owner = owner
-        where = (users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
-        row = connection.execute(select(users.c.pk, users.c.version).where(*where)).first()
-        if row is None:
-            created = insert(users).values(**owner._asdict(), version=0)
-            row = connection.execute(created.returning(users.c.pk, users.c.version)).one()
-        self.user_pk: int = row.pk
-        self.version: int = row.version + 1
+        self.user_pk, version = lock_user(connection, owner)
+        self.version = version + 1
         """The version that the user has once this write commits, if it changes anything."""
         self.changed: set[int] = set()
         """The turns that were added, changed or removed, or whose claims or status were."""
@@ -75,7 +71,9 @@ class Writer:
     def together(self, *owners: Owner) -> Iterator[list[Write]]:
         """A write to each of several users, in one transaction."""
         with self._database.writing() as connection:
-            writes = [Write(connection, owner, None) for owner in owners]
+            # Locked in one order, so that two merges in opposite directions cannot deadlock.
+            locked = {owner: Write(connection, owner, None) for owner in sorted(owners)}
+            writes = [locked[owner] for owner in owners]
             yield writes
             for write in writes:
                 write.finish(self._mirrored)

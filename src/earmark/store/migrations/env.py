@@ -1,4 +1,4 @@
-"""Alembic's entry point. `Database` passes in a connection that already holds the write lock."""
+"""Alembic's entry point. `Database` passes in a connection that no other writer runs beside."""
 
 from alembic import context
 

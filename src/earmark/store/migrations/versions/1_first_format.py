@@ -234,3 +234,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("claim_pk", "other_pk", name=op.f("pk_relations")),
     )
     op.create_index(op.f("ix_relations_other_pk"), "relations", ["other_pk"], unique=False)
+    if op.get_bind().dialect.name == "postgresql":
+        op.drop_constraint("uq_entities_user_pk_key", "entities")
+        op.create_index(
+            "ix_entities_user_pk_digest", "entities", ["user_pk", sa.text("md5(key)")], unique=True
+        )
+        op.create_index(
+            "ix_jobs_lane_due_pk",
+            "jobs",
+            ["lane", "due", "pk"],
+            postgresql_where=sa.text("due >= 0"),
+        )

@@ -1,0 +1,41 @@
+"""The one lock that orders writes: a user's row. SQLite has one writer anyway, and ignores it.
+
+Whoever changes a user's rows, jobs included, holds it first. So Earmark's transactions cannot
+deadlock, a user's versions and keys rise in the order of commit, and users never wait for others.
+"""
+
+from sqlalchemy import Connection, Select, select, text
+
+from earmark.records import Owner
+from earmark.store.schema import users
+
+_CREATE = text(
+    "INSERT INTO users (tenant, user_id, version) VALUES (:tenant, :user_id, 0) "
+    "ON CONFLICT DO NOTHING"
+)
+
+
+def locked_pk(owner: Owner) -> Select[int]:
+    """The user's pk, once no other transaction holds them."""
+    return (
+        select(users.c.pk)
+        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
+        .with_for_update(key_share=True)
+    )
+
+
+def lock_user(connection: Connection, owner: Owner) -> tuple[int, int]:
+    """Wait for the user, who is created if need be. Return their pk and version."""
+    query = locked_pk(owner).add_columns(users.c.version)
+    row = connection.execute(query).first()
+    if row is None:
+        connection.execute(_CREATE, owner._asdict())  # It waits for a rival's first write.
+        row = connection.execute(query).one()
+    return row.pk, row.version
+
+
+def try_user(connection: Connection, user_pk: int) -> Owner | None:
+    """Lock a user, unless another transaction holds them."""
+    query = select(users.c.tenant, users.c.user_id).where(users.c.pk == user_pk)
+    row = connection.execute(query.with_for_update(key_share=True, skip_locked=True)).first()
+    return None if row is None else Owner(*row)

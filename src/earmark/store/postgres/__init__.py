@@ -1,0 +1,1 @@
+"""PostgreSQL, for several servers. Only this package imports psycopg."""

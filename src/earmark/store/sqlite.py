@@ -1,0 +1,139 @@
+"""SQLite: one file, and one writer at a time."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, PoolProxiedConnection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+
+from earmark.errors import Invalid, Unavailable
+from earmark.records import Owner
+from earmark.store.driver import VERSION
+from earmark.store.properties import Property
+
+FILE_NAME = "earmark.db"
+_BUSY_TIMEOUT_S = 30
+_CHECKPOINT_RETRY_S = 0.05
+_PRAGMAS = (
+    "journal_mode = WAL",  # Readers never wait for a writer.
+    "synchronous = FULL",  # An acknowledged turn survives a power cut.
+    "foreign_keys = ON",
+    "secure_delete = ON",  # Deleted text is overwritten.
+    "temp_store = MEMORY",
+)
+
+
+class SQLite:
+    rewrites_files = True
+
+    def __init__(self, data: str) -> None:
+        self._engine = create_engine(
+            _url(data),
+            # Transactions are begun by hand below, since the driver cannot BEGIN IMMEDIATE.
+            connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+            hide_parameters=True,
+            max_overflow=-1,
+            pool_size=16,
+            pool_use_lifo=True,
+        )
+        event.listen(self._engine, "connect", _configure)
+        # SQLite's own lock polls, so writers in one process queue here instead.
+        self._write_lock = threading.Lock()
+        self._probe: PoolProxiedConnection | None = None
+        self._probe_lock = threading.Lock()
+        self._version_sql = str(VERSION.compile(self._engine))
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._connected() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._write_lock, self._connected() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    writing_alone = writing
+
+    def version(self, owner: Owner) -> tuple[int | None, str | None]:
+        # On a connection of its own, through the driver: a tenth of the cost of a pooled query.
+        with self._probe_lock:
+            try:
+                self._probe = self._probe or self._engine.raw_connection()
+                cursor = self._probe.cursor()
+                cursor.execute(self._version_sql, (*owner, Property.EMBEDDER))
+                [(version, embedder)] = cursor.fetchall()
+            except sqlite3.Error as error:
+                raise Unavailable(f"the store cannot be used: {error}") from error
+        return version, embedder
+
+    def rewrite_files(self) -> None:
+        with self._write_lock, self._connected() as connection:
+            run = connection.exec_driver_sql
+            # `secure_delete` misses the copies of a row that rebalancing left in unused space.
+            run("PRAGMA temp_store = FILE")  # The new copy may not fit in memory.
+            run("VACUUM")
+            run("PRAGMA temp_store = MEMORY")
+            deadline = time.monotonic() + _BUSY_TIMEOUT_S
+            # It waits for readers by itself, but not for another process's checkpoint.
+            while run("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        "the items are forgotten, but a long read keeps their bytes in the "
+                        "store's files; they will be scrubbed when it ends"
+                    )
+                time.sleep(_CHECKPOINT_RETRY_S)
+
+    def close(self) -> None:
+        with self._probe_lock:
+            if self._probe is not None:
+                self._probe.close()
+            self._probe = None
+        self._engine.dispose()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise  # Our own bug, which trying again would not mend.
+        except DBAPIError as error:
+            raise Unavailable(f"the store cannot be used: {error.orig}") from error
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def exists(data: str) -> bool:
+    file = Path(_url(data).database or "") if "://" in data else Path(data, FILE_NAME)
+    return file.expanduser().exists()
+
+
+def _url(data: str) -> URL:
+    if "://" not in data:
+        folder = Path(data).expanduser().resolve()
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Invalid(f"cannot use {data} as the data folder: {error.strerror}") from None
+        return URL.create("sqlite", database=str(folder / FILE_NAME))
+    try:
+        url = make_url(data)
+    except (ArgumentError, ValueError):
+        raise Invalid("data is neither a folder nor a database URL") from None
+    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
+        raise Invalid(
+            "data must be a folder, or a URL such as sqlite:///path/to/earmark.db or "
+            "postgresql://user@host/database"
+        )
+    return url
