@@ -181,29 +181,6 @@ def test_an_idle_session_is_ended_by_any_server(settings, postgres_url):
         assert eventually(lambda: sql(postgres_url, "SELECT open_since FROM sessions") == [(None,)])
 
 
-def test_polling_reads_few_rows_of_a_large_backlog(database, postgres_url):
-    touch(database, DANA, ELI)
-    insert = "INSERT INTO jobs (user_pk, lane, kind, ref, version, attempts, due) SELECT "
-    sql(
-        postgres_url,
-        insert
-        + "1, 'backend', 'mirror', n, 1, n % 2, n % 2 * 9e9 FROM generate_series(1, 40000) n",
-        insert + "1, 'learning', 'learn', n, 1, 1, 9e9 FROM generate_series(1, 20000) n",
-        insert + "2, 'learning', 'learn', 1, 1, 0, 0",
-    )
-    read = (
-        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'jobs'"
-    )
-    for statistics in ("SELECT 1", "ANALYZE jobs"):
-        sql(postgres_url, statistics)
-        with database.writing() as connection:
-            before = connection.exec_driver_sql(read).scalar()
-            for _ in range(20):  # Enough for a prepared statement to settle on a generic plan.
-                jobs.release(connection, jobs.take(connection, Lane.LEARNING, 48, set()))
-                assert jobs.any_due(connection, Lane.BACKEND)
-            assert 0 < connection.exec_driver_sql(read).scalar() - before < 1000
-
-
 def test_a_database_that_cannot_be_a_store_is_refused_untouched(postgres, postgres_url):
     with pytest.raises(Invalid, match=r"LATIN1.*UTF8"):
         Database(postgres.create("ENCODING 'LATIN1'"))

@@ -97,7 +97,8 @@ def take(connection: Connection, lane: Lane, limit: int, served: set[int]) -> Ba
         served.add(first.user_pk)
     # Whoever let a lease on this user run out may still be at work, and must store nothing.
     lapsed = update(jobs).where(jobs.c.user_pk == first.user_pk, jobs.c.lane == lane)
-    connection.execute(lapsed.where(jobs.c.leased_until > 0).values(_UNLEASED))
+    held = jobs.c.leased_until + 0 > 0  # A sum, since the index on it holds every past lease too.
+    connection.execute(lapsed.where(held).values(_UNLEASED))
     lease = secrets.token_hex(8)
     connection.execute(
         update(jobs)

@@ -4,7 +4,7 @@ Whoever changes a user's rows, jobs included, holds it first. So Earmark's trans
 deadlock, a user's versions and keys rise in the order of commit, and users never wait for others.
 """
 
-from sqlalchemy import Connection, Select, select, text
+from sqlalchemy import Connection, ScalarSelect, Select, select, text
 
 from earmark.records import Owner
 from earmark.store.schema import users
@@ -17,11 +17,12 @@ _CREATE = text(
 
 def locked_pk(owner: Owner) -> Select[int]:
     """The user's pk, once no other transaction holds them."""
-    return (
-        select(users.c.pk)
-        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
-        .with_for_update(key_share=True)
-    )
+    return _pk(owner).with_for_update(key_share=True)
+
+
+def pk_of(owner: Owner) -> ScalarSelect[int]:
+    """The user's pk, with no lock. Unlike a join, it cannot be planned from the wrong end."""
+    return _pk(owner).correlate(None).scalar_subquery()
 
 
 def lock_user(connection: Connection, owner: Owner) -> tuple[int, int]:
@@ -39,3 +40,9 @@ def try_user(connection: Connection, user_pk: int) -> Owner | None:
     query = select(users.c.tenant, users.c.user_id).where(users.c.pk == user_pk)
     row = connection.execute(query.with_for_update(key_share=True, skip_locked=True)).first()
     return None if row is None else Owner(*row)
+
+
+def _pk(owner: Owner) -> Select[int]:
+    return select(users.c.pk).where(
+        users.c.tenant == owner.tenant, users.c.user_id == owner.user_id
+    )

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert, select
 
 from earmark.records import Owner
-from earmark.store.schema import tombstones, users
+from earmark.store.locks import pk_of
+from earmark.store.schema import tombstones
 from earmark.store.write import Write, chunks
 
 
@@ -32,11 +33,7 @@ class Marks(NamedTuple):
 
 def among(connection: Connection, owner: Owner, digests: Iterable[str]) -> set[str]:
     """Those of the digests that are tombstones of the user's."""
-    query = (
-        select(tombstones.c.digest)
-        .join_from(tombstones, users)
-        .where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
-    )
+    query = select(tombstones.c.digest).where(tombstones.c.user_pk == pk_of(owner))
     return {
         found
         for some in chunks(digests)

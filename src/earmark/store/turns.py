@@ -10,8 +10,9 @@ from earmark.language.embedder import Vectors
 from earmark.records import Owner, StoredTurn
 from earmark.store import learning, sessions, voices
 from earmark.store.codec import SELECT_TURNS, decode_turn, encode_turn, encode_vector
+from earmark.store.locks import pk_of
 from earmark.store.schema import sessions as sessions_table
-from earmark.store.schema import turns, users
+from earmark.store.schema import turns
 from earmark.store.write import Write, chunks
 
 
@@ -19,11 +20,11 @@ def find(
     connection: Connection, owner: Owner, session_id: str, turn_ids: Iterable[str]
 ) -> dict[str, StoredTurn]:
     """Those of a session's turns that are stored, by `turn_id`."""
-    query = SELECT_TURNS.join(users, users.c.pk == sessions_table.c.user_pk).where(
-        users.c.tenant == owner.tenant,
-        users.c.user_id == owner.user_id,
-        sessions_table.c.session_id == session_id,
+    named = sessions_table.alias()
+    session = select(named.c.pk).where(
+        named.c.user_pk == pk_of(owner), named.c.session_id == session_id
     )
+    query = SELECT_TURNS.where(turns.c.session_pk == session.scalar_subquery())
     return {
         row.turn_id: decode_turn(row)
         for some in chunks(turn_ids)
