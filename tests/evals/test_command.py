@@ -87,7 +87,10 @@ def test_an_ablated_stage_is_really_off(results, tmp_path):
     assert max(map(len, column(ablated, "found"))) == 1
 
 
-needs_mem0 = pytest.mark.skipif(not find_spec("mem0"), reason="needs the mem0 extra")
+needs_mem0 = [
+    pytest.mark.extras,
+    pytest.mark.skipif(not find_spec("mem0"), reason="needs the mem0 extra"),
+]
 
 
 @pytest.mark.parametrize("system", ["bm25", "vectors", pytest.param("mem0", marks=needs_mem0)])
