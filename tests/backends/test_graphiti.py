@@ -125,10 +125,31 @@ import kuzu, os, sys
 connection = kuzu.Connection(kuzu.Database(sys.argv[1]))
 connection.execute("CREATE (:RelatesToNode_ {uuid: 'x', name: 'X', fact: 'Half a quorzel.'})")
 connection.execute("MATCH (e:RelatesToNode_) WHERE e.fact CONTAINS 'vexmoor' DETACH DELETE e")
+connection.execute("MATCH (e:RelatesToNode_ {uuid: 'x'}) DETACH DELETE e")
 os._exit(0)
 """
     subprocess.run([sys.executable, "-c", killed, rig.folder / graphiti_kuzu.DATABASE], check=True)
     with closing(connect()) as backend:
+        backend.delete(DANA, ["b"])
+        assert held(backend) == by_words(backend, "bees") == ["I keep bees."]
+        assert not rig.residue("vexmoor")
+
+
+def test_a_save_that_was_cut_short_can_be_repeated_or_forgotten(rig, connect, monkeypatch):
+    def cut_short(backend, each):
+        execute = graphiti_kuzu._execute
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                graphiti_kuzu, "_execute", lambda *a: 1 / 0 if "CREATE" in a[2] else execute(*a)
+            )
+            with pytest.raises(Unavailable):
+                backend.put(DANA, [each])
+
+    with closing(connect()) as backend:
+        cut_short(backend, copy("a", "I keep bees."))
+        backend.put(DANA, [copy("a", "I keep bees.")])
+        cut_short(backend, copy("b", "I live in vexmoor."))
+        assert rig.residue("vexmoor")
         backend.delete(DANA, ["b"])
         assert held(backend) == by_words(backend, "bees") == ["I keep bees."]
         assert not rig.residue("vexmoor")

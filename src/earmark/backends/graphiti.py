@@ -120,6 +120,8 @@ class GraphitiBackend:
             except EarmarkError:
                 raise
             except Exception as error:  # noqa: BLE001 - Each driver has errors of its own.
+                if self._kuzu:
+                    self._kuzu.close()  # Opening it again clears up after a half-made write.
                 raise Unavailable(f"Graphiti's database {_cause(error)}") from None
 
         return self._thread.submit(lambda: self._loop.run(guarded())).result()

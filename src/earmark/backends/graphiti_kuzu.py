@@ -20,6 +20,10 @@ from earmark.errors import Unavailable
 
 DATABASE = "graphiti.kuzu"
 _REPLAY = "import kuzu, sys; kuzu.Database(sys.argv[1]).close()"
+_UNLINKED = (
+    "MATCH (e:RelatesToNode_) WHERE e.attributes STARTS WITH '{\"earmark\"' "
+    "AND NOT EXISTS { MATCH (:Entity)-[:RELATES_TO]->(e) }"
+)
 _VALUES = {
     **{column: f"r.{column}" for column in ("uuid", "group_id", "name", "fact", "attributes")},
     **{
@@ -67,23 +71,28 @@ def save_edges(database: Any, edges: list[Any], held: dict[str, Any]) -> None:
         columns |= {"name", "fact"}
     changes = ", ".join(f"e.{column} = {_VALUES[column]}" for column in columns)
     update = f"UNWIND $rows AS r MATCH (e:RelatesToNode_ {{uuid: r.uuid}}) SET {changes}"
-    _transact(database, old, update)
+    _execute(database, old, update)
     new = [edge for edge in edges if edge.uuid not in held]
     add = (
         f"COPY RelatesToNode_({', '.join(_VALUES)}) "
-        f"FROM (UNWIND $rows AS r RETURN {', '.join(_VALUES.values())})",
+        f"FROM (UNWIND $rows AS r RETURN {', '.join(_VALUES.values())})"
+    )
+    try:
+        _execute(database, new, add)
+    except RuntimeError:  # After another program's edit, the index takes old rows for new ones.
+        _drop_unlinked(database)
+        _execute(database, new, add)
+    # Not in the COPY's transaction: its rows are not logged, so a replay would link to nothing.
+    _execute(
+        database,
+        new,
         "UNWIND $rows AS r "
         "MATCH (e:RelatesToNode_ {uuid: r.uuid}), (n:Entity {uuid: r.source_node_uuid}) "
         "CREATE (n)-[:RELATES_TO]->(e)-[:RELATES_TO]->(n)",
     )
-    try:
-        _transact(database, new, *add)
-    except RuntimeError:  # After another program's edit, the index takes old rows for new ones.
-        unindex(database)
-        _transact(database, new, *add)
 
 
-def _transact(database: Any, edges: list[Any], *statements: str) -> None:
+def _execute(database: Any, edges: list[Any], statement: str) -> None:
     import kuzu
 
     # Kuzu reads a number slowly from Python, and cannot tell the type of a None. So all is text.
@@ -92,10 +101,16 @@ def _transact(database: Any, edges: list[Any], *statements: str) -> None:
 
     if rows := [{field: text(value) for field, value in edge} for edge in edges]:
         with closing(kuzu.Connection(database)) as connection:
-            connection.execute("BEGIN TRANSACTION")
-            for statement in statements:
-                connection.execute(statement, {"rows": rows})
-            connection.execute("COMMIT")
+            connection.execute(statement, {"rows": rows})
+
+
+def _drop_unlinked(database: Any) -> None:
+    """Drop the indexes, and the rows of a save that was cut short. Graphiti cannot see those."""
+    import kuzu
+
+    unindex(database)
+    with closing(kuzu.Connection(database)) as connection:
+        connection.execute(f"{_UNLINKED} DETACH DELETE e")
 
 
 def _driver(file: Path) -> Any:
@@ -180,6 +195,9 @@ class KuzuFolder:
             if "Could not set lock" in str(error):
                 raise self._in_use() from None
             raise Unavailable(f"Kuzu cannot open {self._file}; it may be damaged") from None
+        if self._driver.client.connections[0].execute(f"{_UNLINKED} RETURN 1").get_all():
+            self.owe_scrub()
+            _drop_unlinked(self._driver.db)
         index(self._driver.db)
 
     def _shut(self) -> None:
