@@ -51,7 +51,9 @@ class _Library(Peer):
     def _open(self) -> None:
         self._opened.close()
         folder = self._opened.enter_context(TemporaryDirectory(prefix=f"earmark-{self.name}-"))
-        settings = self._settings.with_scratch_backend(self.name).model_copy(update={"data": folder})
+        settings = self._settings.with_scratch_backend(self.name).model_copy(
+            update={"data": folder}
+        )
         self._backend: Any = open_backend(settings, self._embedder)
         self._opened.callback(self._backend.close)
 
