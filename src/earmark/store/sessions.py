@@ -55,6 +55,7 @@ def idle(connection: Connection, idle_s: float) -> list[tuple[Owner, str]]:
         select(users.c.tenant, users.c.user_id, sessions.c.session_id)
         .join_from(sessions, users)
         .where(sessions.c.open_since < NOW - idle_s)
+        .order_by(sessions.c.open_since)  # Else PostgreSQL may read every session to find none.
         .limit(_IDLE_BATCH)
     )
     return [(Owner(tenant, user_id), session_id) for tenant, user_id, session_id in rows]
