@@ -12,7 +12,7 @@ from earmark.errors import Unavailable
 from earmark.learn import breaker
 from earmark.models import Item
 from earmark.records import DEFAULT_TENANT, Owner
-from earmark.requests import MergeRequest
+from earmark.requests import ImportRequest, MergeRequest, export_lines
 from earmark.server.private import private_server
 from earmark.store import jobs
 from tests.control.shared import forget, on_disk
@@ -233,14 +233,71 @@ def test_a_copy_that_another_program_rewrites_becomes_its_memory(serve, rig):
 
 @earmarks_side
 def test_a_backend_that_lost_its_data_takes_no_turn_with_it(serve, rig):
-    with serve() as (dana, _):
-        dana.remember("I keep bees.")
+    later = ["I row on Sundays.", "I live in Porto.", "I have a cat."]
+    with serve(backend_sync_s=3600) as (dana, _):
+        dana.remember("I keep bees.", "I work at Acme.")
         dana.end()
         rig.backend.held.clear()
-        dana.remember("I row on Sundays.")  # So that the listing is not even empty.
+        dana.remember(*later)  # Sent before the loss is seen.
+        dana.end()
+    with serve() as (dana, _):
         dana.end()
         dana.end()
-        assert turns(dana) == ["I keep bees.", "I row on Sundays."]
+        assert turns(dana) == ["I keep bees.", "I work at Acme.", *later]
+
+
+@earmarks_side
+def test_forgetting_covers_what_was_written_since_the_last_reading_and_no_more(serve, rig):
+    with serve(backend_sync_s=3600) as (dana, line):
+        key = line.other(rig.add, "Has a dog named Rex.")
+        dana.end()
+        [record] = dana.items(kind="turn")
+        line.other(rig.edit, key, "Is allergic to penicillin.")
+        forget(dana, ids=[record.id], wait=True)
+        assert texts(line.held()) == ["Is allergic to penicillin."]
+        forget(dana, all=True, wait=True)
+        assert line.held() == []
+        line.other(rig.edit, key, "Is allergic to penicillin.")
+        assert "penicillin" in dana.engine.control.export(DEFAULT_TENANT, "dana")
+
+
+@earmarks_side
+def test_records_stay_their_owners_through_an_export_and_a_new_key(serve, rig):
+    with serve() as (dana, line):
+        key = line.other(rig.add, "Has a dog named Rex.")
+        exported = dana.engine.control.export(DEFAULT_TENANT, "dana")
+    with serve("other") as (dana, line):
+        request = ImportRequest(user_id="dana")
+        dana.engine.control.import_(DEFAULT_TENANT, request, export_lines(exported))
+        dana.end()
+        assert (turns(dana), line.sent) == (["Has a dog named Rex."], [])
+        line.other(rig.delete, key)
+        rig.backend.place = "the same, with another key"
+        dana.end()
+        assert (turns(dana), line.sent) == ([], [])
+
+
+@earmarks_side
+def test_a_write_that_lands_after_its_lease_was_lost_is_undone(serve, rig, monkeypatch):
+    put, entered, late = rig.backend.put, threading.Event(), threading.Event()
+
+    def stalled(owner, copies):
+        if not entered.is_set():
+            entered.set()
+            assert late.wait(60)
+        return put(owner, copies)
+
+    monkeypatch.setattr(rig.backend, "put", stalled)
+    monkeypatch.setattr(jobs, "renew", lambda *_: None)
+    monkeypatch.setattr(jobs, "LEASE_S", 1.0)
+    with serve(backend_sync_s=3600) as (first, line):
+        first.remember("I live in vexmoor.")
+        assert entered.wait(20)
+        with serve(backend_sync_s=3600) as (second, _):
+            assert forget(second, all=True, wait=True).pending == 0
+        late.set()
+        assert eventually(lambda: "I live in vexmoor." in texts(line.sent))
+        assert eventually(lambda: not rig.residue("vexmoor"))
 
 
 @earmarks_side

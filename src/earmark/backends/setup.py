@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import json
+import logging
 import pkgutil
 import secrets
 from collections.abc import Callable
@@ -31,6 +32,11 @@ def folder(settings: Settings) -> Path:
         raise Invalid(
             f"an embedded {settings.backend} backend needs a folder; set `backend_data`, "
             "since `data` is a URL"
+        )
+    if settings.data.startswith("postgres") and "://" in settings.data:
+        logging.getLogger(__name__).warning(
+            "an embedded backend serves one server alone; a second would keep copies of its own "
+            "that no forget reaches"
         )
     path = (settings.backend_data or Path(settings.data, settings.backend)).expanduser().resolve()
     try:

@@ -31,7 +31,7 @@ def hear(
     with ExitStack() as opened:
         if user is None:  # A stranger needs no store.
             scratch = opened.enter_context(TemporaryDirectory(prefix="earmark-hear-"))
-            settings = settings.model_copy(update={"data": scratch, "backend": "builtin"})
+            settings = settings.model_copy(update={"data": scratch}).with_scratch_backend("builtin")
         engine = opened.enter_context(open_engine(settings, work=False, create=user is None))
         heard = engine.listening.hear(DEFAULT_TENANT, request, file)
     typer.echo(heard.model_dump_json(indent=None if as_json else 2))

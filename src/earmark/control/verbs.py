@@ -19,6 +19,9 @@ from earmark.store.database import Database
 from earmark.store.kinds import JobKind, Lane
 from earmark.sync.watch import Watch
 
+# How long a slow backend may hold up a call that did not ask to wait.
+_BACKEND_PATIENCE_S = 3.0
+
 
 class Control:
     def __init__(
@@ -44,8 +47,10 @@ class Control:
         owner = Owner(tenant, request.user_id)
         unread = self._watch.is_unread(owner)
         ids = self._forgetter.forget(owner, request)  # First, whatever becomes of the backend.
-        if unread:
-            self._read_backend(owner, "only the store's own turns were looked at")
+        # These can match what another program has written since the last reading.
+        sweeping = request.all or request.about is not None or request.before is not None
+        if unread or (sweeping and self._watch.external):
+            self._read_backend(owner, "only the store's own turns were looked at", request.wait)
             ids = list(dict.fromkeys([*ids, *self._forgetter.forget(owner, request)]))
         self._worker.wake()
         if request.wait and not request.dry_run:
@@ -66,8 +71,8 @@ class Control:
         return Merged(turns=moved)
 
     def export(self, tenant: str, user_id: str) -> str:
-        if self._watch.is_unread(owner := Owner(tenant, user_id)):
-            self._read_backend(owner, "an export could be incomplete")
+        owner = Owner(tenant, user_id)
+        self._read_backend(owner, "an export could be incomplete", wait=False)
         return self._transfer.export(owner)
 
     def import_(
@@ -117,9 +122,11 @@ class Control:
         """Return once the user's jobs so far are done."""
         self._worker.wait(Owner(tenant, user_id))
 
-    def _read_backend(self, owner: Owner, otherwise: str) -> None:
+    def _read_backend(self, owner: Owner, otherwise: str, wait: bool) -> None:
+        """Bring in all that the backend has. Failing that, a user who was read before will do."""
+        patient = wait or self._watch.is_unread(owner)
         try:
-            self._watch.catch_up(owner)
+            self._watch.read_now(owner, None if patient else _BACKEND_PATIENCE_S)
         except Unavailable as error:
             if self._watch.is_unread(owner):
                 raise Unavailable(

@@ -60,11 +60,12 @@ class Worker:
         for waker in self._wakers.values():
             waker.set()
 
-    def wait(self, owner: Owner, lane: Lane | None = None) -> None:
+    def wait(self, owner: Owner, lane: Lane | None = None, limit_s: float | None = None) -> None:
         """Return once all that the user's writes so far have caused is done, by any process."""
         # A write that only queues a job takes the next version without using it up.
         version = self._database.version(owner) + 1
         owed, deadline, failures = None, 0.0, self._breaker.failures
+        began = time.monotonic()
         outward = lane != Lane.LEARNING and Lane.BACKEND in self._wakers
         if outward:  # The backend may be back, so old failures are no answer.
             self._revive(owner)
@@ -84,6 +85,8 @@ class Worker:
                     f"the turns are stored, but a job on them has failed {backlog.attempts} times "
                     f"and will be retried: {backlog.error}"
                 )
+            if limit_s is not None and time.monotonic() - began > limit_s:
+                raise Unavailable(f"{backlog.count} jobs were not done within {limit_s:g} s")
             if backlog.count != owed:
                 owed, deadline = backlog.count, time.monotonic() + _STALLED_S
             if time.monotonic() > deadline:

@@ -73,6 +73,7 @@ def note_pull(write: Write, pull: Pull) -> None:
 
 
 def start_over(write: Write) -> None:
-    """Drop all that is known of the backend, because it is another one now."""
-    for table in (links, pulls):
-        write.connection.execute(delete(table).where(table.c.user_pk == write.user_pk))
+    """Drop what is known of our copies, because the backend may be another one now."""
+    ours = (links.c.user_pk == write.user_pk, links.c.digest.is_not(None))
+    write.connection.execute(delete(links).where(*ours))
+    write.connection.execute(delete(pulls).where(pulls.c.user_pk == write.user_pk))

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from earmark.backends import Copy, Entry
 from earmark.fields import MAX_TEXT_CHARS
 from earmark.models import Turn
+from earmark.records import Owner, StoredTurn
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,19 @@ class Arrival(NamedTuple):
     turn: Turn
 
 
-def item_id(entry: Entry) -> str:
-    """Another program's memory is a new record once its text is edited."""
+def item_id(owner: Owner, entry: Entry) -> str:
+    """Another program's memory is a new record once it is edited, or written afresh."""
     if entry.copy is not None:
         return entry.copy.id
-    return hashlib.blake2b(json.dumps([entry.key, entry.text]).encode(), digest_size=10).hexdigest()
+    return _digest(*owner, entry.key, entry.text, entry.at and _aware(entry.at).timestamp())
+
+
+def is_foreign(owner: Owner, turn: StoredTurn) -> bool:
+    """Whether the turn stands for a memory that another program keeps for this very user.
+
+    The turn itself says so, which holds through an export. Merged into another user, it is ours.
+    """
+    return turn.session_id == RECORDS_SESSION and turn.turn_id == _digest(*owner, turn.id)
 
 
 def is_turn(entry: Entry) -> bool:
@@ -39,12 +48,12 @@ def is_turn(entry: Entry) -> bool:
     return entry.copy.kind == "turn" if entry.copy else bool(entry.text.strip())
 
 
-def arrivals(entries: Iterable[Entry]) -> list[Arrival]:
+def arrivals(owner: Owner, entries: Iterable[Entry]) -> list[Arrival]:
     """In the order said. One that is no valid turn is left in the backend, and left out."""
     found = []
     for entry in sorted(entries, key=_order):
         try:
-            found.append(_restored(entry.copy) if entry.copy else _record(entry))
+            found.append(_restored(entry.copy) if entry.copy else _record(owner, entry))
         except (ValidationError, IndexError):
             log.warning("an entry of the backend's is no valid turn, and was left out")
     return found
@@ -62,10 +71,15 @@ def _restored(copy: Copy) -> Arrival:
     return Arrival(copy.id, source.session_id, Turn(turn_id=source.turn_id, **fields))
 
 
-def _record(entry: Entry) -> Arrival:
-    name, text = item_id(entry), entry.text[:MAX_TEXT_CHARS].encode(errors="replace").decode()
-    turn = Turn(turn_id=name, role="record", text=text, at=entry.at and _aware(entry.at))
+def _record(owner: Owner, entry: Entry) -> Arrival:
+    name, at = item_id(owner, entry), entry.at and _aware(entry.at)
+    text = entry.text[:MAX_TEXT_CHARS].encode(errors="replace").decode()
+    turn = Turn(turn_id=_digest(*owner, name), role="record", text=text, at=at)
     return Arrival(name, RECORDS_SESSION, turn)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=10).hexdigest()
 
 
 def _aware(at: datetime) -> datetime:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from earmark.backends import Copy
 from earmark.mind.items import claim_item, turn_item
 from earmark.mind.mind import Mind
+from earmark.records import Owner
+from earmark.sync.arrivals import is_foreign
 
 
 @dataclass(slots=True)
 class Told:
     """One turn's items."""
 
-    id: str
     pk: int
     copies: list[Copy]
     """The turn, then each statement that it was the first to make."""
@@ -22,15 +23,17 @@ class Told:
     """The ids of its claims that only repeat an earlier statement, and so need no copy."""
 
 
-def told(mind: Mind, turn_pks: Iterable[int]) -> list[Told]:
-    """For those of the turns that are still there."""
+def told(owner: Owner, mind: Mind, turn_pks: Iterable[int]) -> list[Told]:
+    """For those of the turns that are still there. What came from the backend has no copies."""
     found = []
     for pk in turn_pks:
         if (row := mind.history.row_of(pk)) is None:
             continue
         turn = mind.history[row]
+        if is_foreign(owner, turn):
+            continue
         copy = Copy(**dict(turn_item(mind, turn)), revision=turn.revision, order=_rank(mind, row))
-        found.append(each := Told(turn.id, pk, [copy]))
+        found.append(each := Told(pk, [copy]))
         for entry in mind.ledger.of_turn(pk):
             if mind.ledger.statement(entry).entries[0] is entry:
                 each.copies.append(Copy(**dict(claim_item(mind, entry))))
@@ -47,9 +50,10 @@ def with_restated(mind: Mind, turn_pks: Iterable[int]) -> list[int]:
     return list(dict.fromkeys([*pks, *firsts]))
 
 
-def item_ids(mind: Mind) -> set[str]:
-    ids = {entry.stored.id for entry in mind.ledger}
-    return ids | {mind.history[row].id for row in mind.history}
+def item_ids(mind: Mind) -> dict[str, int]:
+    """The id of every turn and claim, with the pk of its turn."""
+    ids = {entry.stored.id: entry.turn.pk for entry in mind.ledger}
+    return ids | {turn.id: turn.pk for turn in map(mind.history.__getitem__, mind.history)}
 
 
 def digest(copy: Copy) -> str:

@@ -4,11 +4,14 @@ from collections.abc import Collection, Mapping
 
 from earmark.backends import Backend
 from earmark.mind.cache import MindCache
+from earmark.records import Owner
 from earmark.store import jobs, links
 from earmark.store.database import Database
 from earmark.store.jobs import Batch
+from earmark.store.kinds import JobKind
 from earmark.store.links import Link
 from earmark.store.write import Writer
+from earmark.sync.arrivals import item_id
 from earmark.sync.copies import digest, item_ids, told, with_restated
 
 
@@ -24,18 +27,17 @@ class Mirror:
         self._backend = backend
 
     def mirror(self, batch: Batch) -> None:
-        """Send what the backend lacks of some turns. What came from it is not sent back."""
+        """Send what the backend lacks of some turns."""
         with self._minds.open(batch.owner) as mind:
-            turns = told(mind, with_restated(mind, map(int, batch.refs)))
+            turns = told(batch.owner, mind, with_restated(mind, map(int, batch.refs)))
         ids = [copy.id for turn in turns for copy in turn.copies]
-        ids += [item_id for turn in turns for item_id in turn.restated]
+        ids += [name for turn in turns for name in turn.restated]
         with self._database.reading() as connection:
             linked = links.of(connection, batch.owner, ids)
-        ours = [turn for turn in turns if not (turn.id in linked and linked[turn.id].foreign)]
-        digests = {copy.id: digest(copy) for turn in ours for copy in turn.copies}
+        digests = {copy.id: digest(copy) for turn in turns for copy in turn.copies}
         copies = [
             copy
-            for turn in ours
+            for turn in turns
             for copy in turn.copies
             if copy.id not in linked or linked[copy.id].digest != digests[copy.id]
         ]
@@ -53,20 +55,32 @@ class Mirror:
             # Reading a turn again can bring a claim back under the id that it had.
             present = item_ids(mind)
         # A restored turn may be read differently. No job names the claims that it had before.
-        ours = {item_id for item_id, link in linked.items() if not link.foreign}
-        gone = ours.union(batch.refs) - present
+        ours = {name for name, link in linked.items() if not link.foreign}
+        gone = ours.union(batch.refs) - present.keys()
         foreign = {each: linked[each].key for each in gone - ours if each in linked}
         # A copy that another program has rewritten is that program's memory now.
         theirs = {link.key for link in linked.values() if link.foreign}
-        rewritten = {item_id for item_id in ours if linked[item_id].key in theirs}
+        rewritten = {name for name in ours if linked[name].key in theirs}
         if ids := sorted(gone - foreign.keys() - rewritten):
             self._backend.delete(batch.owner, ids)
-        if keys := sorted(key for key in foreign.values() if key is not None):
-            self._backend.remove(batch.owner, keys)
+        if foreign:
+            self._remove_foreign(batch.owner, foreign)
         self._finish(batch, {}, gone)
+
+    def _remove_foreign(self, owner: Owner, keys: Mapping[str, str | None]) -> None:
+        """A key that holds something else by now is not what the user asked to forget."""
+        listed = self._backend.entries(owner)
+        edited = {entry.key for entry in listed if item_id(owner, entry) not in keys}
+        if doomed := sorted({key for key in keys.values() if key is not None} - edited):
+            self._backend.remove(owner, doomed)
 
     def _finish(self, batch: Batch, sent: Mapping[str, Link], deleted: Collection[str]) -> None:
         with self._writer(batch.owner) as write:
             links.put(write, sent)
             links.drop(write, deleted)
-            jobs.finish(write.connection, batch)
+            try:
+                jobs.finish(write.connection, batch)
+            except jobs.LeaseLost:
+                # What was sent may have landed after another worker's newer write or delete.
+                write.enqueue(JobKind.ERASE, sorted(sent))
+                write.enqueue(JobKind.PULL)

@@ -55,13 +55,13 @@ class Puller:
 
     def pull(self, batch: Batch) -> None:
         owner, place, began = batch.owner, self._backend.place, time.time()
-        listed = {item_id(entry): entry for entry in self._backend.entries(owner)}
+        listed = {item_id(owner, entry): entry for entry in self._backend.entries(owner)}
         with self._database.reading() as connection:
             last, linked = links.last_pull(connection, owner), links.of(connection, owner)
         if last is not None and last.place != place:
             with self._writer(owner) as write:
                 links.start_over(write)
-            last, linked = None, {}
+            last, linked = None, {name: link for name, link in linked.items() if link.foreign}
         arrived = self._take_in(owner, listed, linked)
         with self._writer(owner) as write:
             version = last.version if last else write.version * arrived
@@ -84,12 +84,12 @@ class Puller:
             leaving = jobs.refs(connection, owner, JobKind.ERASE)
         # A copy of ours that is linked but not stored was forgotten, or merged away.
         leaving |= {name for name, link in linked.items() if not link.foreign}
-        known = present | leaving
-        new = arrivals(e for name, e in listed.items() if name not in known and is_turn(e))
+        known = present.keys() | leaving
+        new = arrivals(owner, [e for name, e in listed.items() if name not in known and is_turn(e)])
         seen = {name: _link(e) for name, e in listed.items() if e.copy or is_turn(e)}
         changed = {name: link for name, link in seen.items() if linked.get(name) != link}
-        # A record is linked before it is stored, so that it is never sent back. A copy is linked
-        # after, so that it is never taken for one that was forgotten.
+        # A record is linked before it is stored, so that forgetting it finds its key. A copy is
+        # linked after, so that it is never taken for one that was forgotten.
         with self._writer(owner) as write:
             links.put(write, {name: link for name, link in changed.items() if link.foreign})
         zone, refused = ZoneInfo(self._settings.timezone), []
@@ -130,10 +130,10 @@ class Puller:
         with self._minds.open(owner) as mind:
             turns = (mind.history[row] for row in mind.history)
             pks = {turn.id: turn.pk for turn in turns if turn.id in missing}
+            turn_of = item_ids(mind)
         keys = {entry.key for entry in listed.values()}
         ours = {name: link for name, link in missing.items() if not link.foreign}
-        # A backend that lost its data looks the same as a wish to lose every turn.
-        emptied = not any(link.key in keys for link in linked.values() if not link.foreign)
+        emptied = _looks_emptied(linked, keys, turn_of)
         follow = self._settings.backend_deletes_turns and not emptied
         doubted = [name for name in missing if name not in ours or (follow and name in pks)]
         gone = [
@@ -147,7 +147,7 @@ class Puller:
         let_go = ours.keys() - doubted
         unkeyed = {n: ours[n]._replace(key=None) for n in let_go if ours[n].key not in keys}
         if emptied and unkeyed:
-            log.warning("the backend lists none of a user's copies; the store keeps the turns")
+            log.warning("the backend has lost most of a user's copies; the store keeps the turns")
         with self._writer(owner) as write:
             links.put(write, unkeyed)
             links.drop(write, [name for name in gone if name not in ours])
@@ -169,13 +169,12 @@ class Puller:
         digests = {name: link.digest for name, link in linked.items()}
         with self._minds.open(owner) as mind:
             present = item_ids(mind)
-            turns = [mind.history[row] for row in mind.history]
-        pks = [turn.pk for turn in turns if turn.pk not in queued and digests.get(turn.id, True)]
+        pks = sorted(set(present.values()) - queued)
         lacking: list[int] = []
         for start in range(0, len(pks), _COMPARED_AT_ONCE):
             self._give_way()
             with self._minds.open(owner) as mind:
-                some = told(mind, pks[start : start + _COMPARED_AT_ONCE])
+                some = told(owner, mind, pks[start : start + _COMPARED_AT_ONCE])
             lacking += [
                 turn.pk
                 for turn in some
@@ -185,6 +184,21 @@ class Puller:
         # Until restored turns are learned, it is too early to tell which claims come back.
         spare = [name for name, link in linked.items() if name not in present and not link.foreign]
         return lacking, [] if learning else spare
+
+
+def _looks_emptied(linked: Mapping[str, Link], keys: set[str], turn_of: Mapping[str, int]) -> bool:
+    """Whether most copies are gone, as when a backend loses its data.
+
+    Only those up to the newest missing one count, since more may have been sent after the loss.
+    """
+    sent = [
+        (turn_of[name], link.key in keys)
+        for name, link in linked.items()
+        if link.key and not link.foreign and name in turn_of
+    ]
+    newest = max((pk for pk, held in sent if not held), default=0)
+    older = [held for pk, held in sent if pk <= newest]
+    return 2 * sum(older) < len(older)
 
 
 def _link(entry: Entry) -> Link:

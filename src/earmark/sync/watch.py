@@ -47,6 +47,10 @@ class Watch:
         # Queuing a reading is a write, which no recall may wait for.
         self._aside = ThreadPoolExecutor(1, "earmark-watch")
 
+    @property
+    def external(self) -> bool:
+        return self._backend.external
+
     def notice(self, owner: Owner) -> bool:
         """Note a call for the user. Return whether their memories are still arriving."""
         if not self._backend.external:
@@ -67,6 +71,12 @@ class Watch:
         if self._backend.external:
             self._request(owner)
             self._worker.wait(owner, Lane.BACKEND)
+
+    def read_now(self, owner: Owner, patience_s: float | None) -> None:
+        """As `catch_up`, however recent the last reading is."""
+        if self._backend.external:
+            self._enqueue(owner)
+            self._worker.wait(owner, Lane.BACKEND, patience_s)
 
     def is_unread(self, owner: Owner) -> bool:
         """Whether the backend may hold turns of the user's that the store has never seen."""
@@ -89,11 +99,14 @@ class Watch:
         last = self._last(owner)
         if last is not None and 0 <= (age := time.time() - last.at) < self._every_s:
             return self._every_s - age
+        self._enqueue(owner)
+        return self._every_s
+
+    def _enqueue(self, owner: Owner) -> None:
         with self._writer(owner) as write:
             if not jobs.is_waiting(write.connection, write.user_pk, JobKind.PULL):
                 write.enqueue(JobKind.PULL)
         self._worker.wake()
-        return self._every_s
 
     def _last(self, owner: Owner) -> Pull | None:
         with self._database.reading() as connection:
