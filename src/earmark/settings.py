@@ -22,7 +22,7 @@ class Settings(BaseSettings):
         env_prefix="EARMARK_", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    data: str = Field(default="earmark-data", min_length=1)
+    data: str = Field(default="earmark-data", min_length=1, repr=False)
     host: str = "127.0.0.1"
     port: int = Field(default=8765, ge=0, le=65535)
     allow_remote: bool = False

@@ -50,6 +50,8 @@ def test_a_path_that_is_no_store_gets_a_clear_error(tmp_path):
         Memory(tmp_path)
     with pytest.raises(Invalid, match=r"cannot use .* as the data folder"):
         Memory(tmp_path / FILE_NAME)
+    with pytest.raises(Invalid, match="write it as a postgresql:// URL"):
+        Memory("host=db.example password=secret")
     with pytest.raises(Invalid, match="must be a folder"):
         Memory("mysql://localhost/earmark")
 

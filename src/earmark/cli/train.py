@@ -35,7 +35,7 @@ def train(
     try:
         from earmark.training.hearing import custom
     except ModuleNotFoundError as error:
-        raise Unavailable(f"training needs {error.name}: install earmark[audio]") from error
+        raise Unavailable(f"training needs {error.name}: pip install '.[audio]'") from error
 
     training = custom.Training(head, folder, out, steps, speech, by_speaker)
     done = count(1)

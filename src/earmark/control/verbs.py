@@ -43,7 +43,7 @@ class Control:
         self._transfer = transfer
 
     def forget(self, tenant: str, request: ForgetRequest) -> Forgotten:
-        """On return the words are in none of the store's files."""
+        """On return the words are in no row of the store, and on SQLite in none of its files."""
         owner = Owner(tenant, request.user_id)
         unread = self._watch.is_unread(owner)
         ids = self._forgetter.forget(owner, request)  # First, whatever becomes of the backend.

@@ -72,7 +72,8 @@ class Resemblyzer:
     def __init__(self) -> None:
         if not (weights := _resemblyzer_weights()):
             raise Unavailable(
-                "Resemblyzer is not installed: install earmark[torch], or set speaker_model to auto"
+                "Resemblyzer comes with earmark[torch]: run pip install '.[torch]' in Earmark's "
+                "folder, or set speaker_model to auto"
             )
         import torch
         from faster_whisper.feature_extractor import FeatureExtractor

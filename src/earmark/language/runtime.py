@@ -36,5 +36,5 @@ def unsupported(name: str, reason: str) -> Invalid:
     """The error for a model that only sentence-transformers can run."""
     return Invalid(
         f"the model {name!r} cannot run without torch: {reason}. Install the `torch` extra "
-        "(pip install 'earmark[torch]') and set `runtime` to torch"
+        "(pip install '.[torch]') and set `runtime` to torch"
     )

@@ -63,8 +63,7 @@ def _open(kind: str, name: str, models: Path | None, **options: Any) -> Any:
         load = getattr(import_module("sentence_transformers"), kind)
     except ImportError as error:
         raise Unavailable(
-            f"`runtime` is torch, which needs the `torch` extra ({error}): "
-            "pip install 'earmark[torch]'"
+            f"`runtime` is torch, which needs the `torch` extra ({error}): pip install '.[torch]'"
         ) from error
     source = str(model_folder(name, models) or name)
     # Only this runtime fetches tokenizer_config.json, so it marks a model that was loaded before.

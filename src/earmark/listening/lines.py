@@ -56,7 +56,7 @@ def _is_installed() -> bool:
 
 def require_audio() -> None:
     if not _is_installed():
-        raise Unavailable("hearing needs the `audio` extra: pip install 'earmark[audio]'")
+        raise Unavailable("hearing needs the `audio` extra: pip install '.[audio]'")
 
 
 class Listening:

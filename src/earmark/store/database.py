@@ -126,6 +126,8 @@ def shown(data: str) -> str:
 
 
 def _open(data: str) -> Driver:
+    if re.search(r"(^|\s)(host|dbname|password)=", data):
+        raise Invalid("data looks like libpq's keywords; write it as a postgresql:// URL")
     if not _POSTGRES.match(data):
         return sqlite.SQLite(data)
     _require_psycopg()
@@ -139,5 +141,5 @@ def _require_psycopg() -> None:
         import_module("psycopg")
     except ImportError:
         raise Unavailable(
-            "PostgreSQL needs the `postgres` extra: pip install 'earmark[postgres]'"
+            "PostgreSQL needs the `postgres` extra: pip install '.[postgres]'"
         ) from None

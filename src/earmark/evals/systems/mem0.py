@@ -74,5 +74,5 @@ def _memory_class() -> Any:
     try:
         from mem0 import Memory
     except ImportError:
-        raise Unavailable("--system mem0 needs Mem0: pip install 'earmark[mem0]'") from None
+        raise Unavailable("--system mem0 needs Mem0: pip install '.[mem0]'") from None
     return Memory
