@@ -21,7 +21,7 @@ def test_a_store_is_made_in_an_empty_database_under_either_scheme(postgres_url):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(Unavailable, match=r"pip install 'earmark\[postgres\]'"):
+    with pytest.raises(Unavailable, match=r"pip install '\.\[postgres\]'"):
         Database("postgresql:///earmark")
 
 

@@ -63,7 +63,8 @@ def _open(kind: str, name: str, models: Path | None, **options: Any) -> Any:
         load = getattr(import_module("sentence_transformers"), kind)
     except ImportError as error:
         raise Unavailable(
-            f"`runtime` is torch, which needs the `torch` extra ({error}): pip install '.[torch]'"
+            f"`runtime` is torch, which needs earmark[torch] ({error}): "
+            "run pip install '.[torch]' in Earmark's folder"
         ) from error
     source = str(model_folder(name, models) or name)
     # Only this runtime fetches tokenizer_config.json, so it marks a model that was loaded before.
