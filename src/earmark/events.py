@@ -16,6 +16,9 @@ from earmark.requests import DEFAULT_K, UserRequest
 
 _Milliseconds = Annotated[float, Field(ge=0, le=MAX_DEADLINE_MS, allow_inf_nan=False)]
 
+TIMEZONE_HEADER = "earmark-timezone"
+"""In the answer to the handshake: the zone in which the stream's turns are dated."""
+
 TURN_END_MS = 750
 """Longer than most pauses within a sentence, and shorter than a wait for an answer."""
 

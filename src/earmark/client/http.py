@@ -7,9 +7,10 @@ from typing import Any, Self
 import httpx
 from pydantic import BaseModel
 
+from earmark.client import address
 from earmark.client.refusals import refusal
-from earmark.client.stream import Stream
-from earmark.errors import Invalid, Unavailable, validating
+from earmark.client.stream import Stream, stream_at
+from earmark.errors import Unavailable, validating
 from earmark.events import StreamOptions
 from earmark.fields import MAX_PAGE
 from earmark.models import (
@@ -40,7 +41,6 @@ from earmark.requests import (
 )
 
 _CONNECT_TIMEOUT_S = 10
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Client:
@@ -51,15 +51,13 @@ class Client:
     """
 
     def __init__(self, url: str = "http://127.0.0.1:8765", api_key: str | None = None) -> None:
-        self._url = _base_url(url)
-        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        # A proxy named in the environment cannot reach this machine's loopback.
-        self._proxied = self._url.host not in _LOOPBACK
+        self._url = address.base_url(url)
+        self._api_key = api_key
         self._http = httpx.AsyncClient(
             base_url=self._url,
-            headers=self._headers,
+            headers=address.headers(api_key),
             timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S),
-            trust_env=self._proxied,
+            trust_env=address.is_proxied(self._url),
         )
 
     async def remember(
@@ -127,7 +125,7 @@ class Client:
         The options are `user_id`, `speaker`, `session_id` and `language`.
         """
         with validating():
-            query = _parameters(HearRequest(**options))
+            query = address.parameters(HearRequest(**options))
         headers = {"Content-Type": "application/octet-stream"}
         sent = await self._send("POST", "v1/hear", params=query, content=audio, headers=headers)
         return Hearing.model_validate_json(sent.content)
@@ -157,7 +155,7 @@ class Client:
     async def import_(self, user_id: str, data: ExportData, *, restore: bool = False) -> Imported:
         """Store an export, all or none: its text, its bytes, its lines or an open file."""
         with validating():
-            query = _parameters(ImportRequest(user_id=user_id, restore=restore))
+            query = address.parameters(ImportRequest(user_id=user_id, restore=restore))
         content = await asyncio.to_thread(b"".join, export_lines(data))
         headers = {"Content-Type": "application/x-ndjson"}
         sent = await self._send("POST", "v1/import", params=query, content=content, headers=headers)
@@ -167,9 +165,7 @@ class Client:
         """A live stream, which connects on `async with`. The options are `StreamOptions`."""
         with validating():
             query = StreamOptions(user_id=user_id, session_id=session_id, **options)
-        scheme = "wss" if self._url.scheme == "https" else "ws"
-        url = self._url.join("v1/stream").copy_with(scheme=scheme, params=_parameters(query))
-        return Stream(str(url), self._headers, query.rate, proxied=self._proxied)
+        return stream_at(str(self._url), self._api_key, query)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -181,7 +177,7 @@ class Client:
         await self.close()
 
     async def _get(self, path: str, query: BaseModel) -> httpx.Response:
-        return await self._send("GET", path, params=_parameters(query))
+        return await self._send("GET", path, params=address.parameters(query))
 
     async def _post(self, path: str, body: BaseModel) -> httpx.Response:
         # Only what the caller gave: in a correction, a field that is left out keeps its value.
@@ -198,17 +194,3 @@ class Client:
         if not response.is_success:
             raise refusal(response.status_code, response.content)
         return response
-
-
-def _base_url(url: str) -> httpx.URL:
-    try:
-        parsed = httpx.URL(url.rstrip("/") + "/")
-    except httpx.InvalidURL as error:
-        raise Invalid(f"url: {error}") from None
-    if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise Invalid("url: must look like http://127.0.0.1:8765")
-    return parsed
-
-
-def _parameters(query: BaseModel) -> dict[str, Any]:
-    return query.model_dump(mode="json", exclude_defaults=True)

@@ -13,6 +13,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from earmark import events
+from earmark.client import address
 from earmark.client.refusals import refusal
 from earmark.errors import EarmarkError, Unavailable, from_code, validating
 
@@ -48,6 +49,8 @@ class Stream:
         self._unread: deque[events.ServerEvent] = deque(maxlen=MAX_UNREAD_EVENTS)
         self._arrived = asyncio.Event()
         self._open = False
+        self.timezone: str | None = None
+        """The zone in which the server dates this stream's turns, once it is open."""
 
     async def speech_start(self, turn_id: str, *, speaker: str | None = None) -> None:
         """Speech began or resumed."""
@@ -119,6 +122,14 @@ class Stream:
             self._socket.ping_timeout = self._patience_s
         await self._send(pcm)
 
+    async def close(self) -> None:
+        """Close the connection, and leave the session open."""
+        await self.__aexit__()
+
+    def abort(self) -> None:
+        """Drop the connection without waiting for a server that may never answer."""
+        self._socket.transport.abort()
+
     @property
     def _patience_s(self) -> float:
         """A ping or a close waits behind the audio that was sent faster than it plays."""
@@ -140,6 +151,8 @@ class Stream:
         except (OSError, WebSocketException) as error:
             raise Unavailable(f"cannot open the stream: {error}") from error
         self._open = True
+        if self._socket.response:
+            self.timezone = self._socket.response.headers.get(events.TIMEZONE_HEADER)
         self._reading = asyncio.create_task(self._read())
         try:
             _expect(await anext(self, None), events.Ready)
@@ -202,6 +215,16 @@ class Stream:
             answer.set_result(event)
         self._unread.append(event)
         self._arrived.set()
+
+
+def stream_at(url: str, api_key: str | None, options: events.StreamOptions) -> Stream:
+    """A stream to the server at `url`, which connects on `async with`."""
+    base = address.base_url(url)
+    scheme = "wss" if base.scheme == "https" else "ws"
+    full = base.join("v1/stream").copy_with(scheme=scheme, params=address.parameters(options))
+    return Stream(
+        str(full), address.headers(api_key), options.rate, proxied=address.is_proxied(base)
+    )
 
 
 def _expect(event: events.ServerEvent | None, kind: type[_Answer]) -> _Answer:

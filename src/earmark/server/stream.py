@@ -6,7 +6,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.websockets import WebSocketState
 
 from earmark.errors import validating
-from earmark.events import StreamOptions
+from earmark.events import TIMEZONE_HEADER, StreamOptions
 from earmark.server.service import Tenant, service_of
 
 router = APIRouter()
@@ -18,7 +18,8 @@ async def stream(websocket: WebSocket, tenant: Tenant) -> None:
     with validating():
         options = StreamOptions.model_validate(dict(websocket.query_params))
     with service.streaming(tenant, options) as driver:
-        await websocket.accept()
+        zone = options.timezone or service.engine.settings.timezone
+        await websocket.accept(headers=[(TIMEZONE_HEADER.encode(), zone.encode())])
         transport = _WebSocketTransport(websocket)
         await driver.run(transport)
     await transport.close()

@@ -1,0 +1,269 @@
+"""One voice call's memory, for any framework or none."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from secrets import token_hex
+from typing import Any, Self
+
+from earmark import events
+from earmark.client import Stream
+from earmark.client.stream import stream_at
+from earmark.errors import Invalid, Unavailable, validating
+from earmark.integrations.fence import fenced
+from earmark.integrations.link import Link, log
+from earmark.integrations.turns import UserTurn, UserTurns, plain
+from earmark.models import Recall, TurnFields
+
+# A final transcript trails its speech by up to 1.7 s. After that, a wordless turn was a noise.
+_NOISE_S = 2.0
+_APART_S = 0.001
+
+
+class Call:
+    """Streams a call to Earmark, and gives each LLM call its memory block.
+
+    Only `block` and `close` wait, each for a bounded time, and nothing raises because Earmark is
+    slow or down. Use it on one event loop. Events are for the turn that is open, or begin one;
+    pass `key` where the framework names its turns, since those can overlap.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8765",
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        api_key: str | None = None,
+        timeout_ms: float = 250,
+        opening_timeout_ms: float = 1500,
+        on_style: Callable[[dict[str, str]], object] | None = None,
+        **options: Any,
+    ) -> None:
+        """`options` are the stream's, such as `speaker`, `timezone`, `k` and `rate`."""
+        if fixed := options.keys() & {"autocommit", "transcribe"}:
+            raise Invalid(f"{fixed.pop()}: a Call transcribes and commits its own turns")
+        self.session_id = session_id or token_hex(8)
+        self.style: dict[str, str] = {}
+        """How the user has asked the agent to speak."""
+        self.recall: Recall | None = None
+        """What the newest block was made from."""
+        self._options = {"user_id": user_id, "session_id": self.session_id, **options}
+        self._stream_at = partial(stream_at, url, api_key)
+        self._stream()  # A bad argument fails here, not in the middle of a call.
+        self._link = Link(self._stream, self._resume, self._receive)
+        self._timeout_s, self._opening_timeout_s = timeout_ms / 1000, opening_timeout_ms / 1000
+        self._on_style = on_style
+        self._prefix, self._numbers = token_hex(4), count(1)  # A session may span calls.
+        self._turns = UserTurns()
+        self._brief: events.Memories | None = None
+        self._last_at = 0.0
+        self._store, self._teeing, self._deaf = True, False, False
+        self._cued = asyncio.Event()
+
+    def start(self, *, rate: int | None = None) -> None:
+        """Connect in the background. `rate` is that of the audio, if it is known only now."""
+        if rate is not None:
+            self._options["rate"] = rate
+            self._stream()
+        self._link.start()
+
+    async def close(self, *, end: bool = True, timeout_ms: float = 5000) -> None:
+        """Deliver the turns that are still owed, and end the session."""
+        await self._link.close(timeout_ms / 1000, end=end)
+
+    def speech_start(self, key: str | None = None) -> None:
+        for stale in self._turns.open if key is None else ():
+            if (
+                not stale.text
+                and time.monotonic() - (stale.silent_since or float("inf")) > _NOISE_S
+            ):
+                self._cancel(stale)
+        turn = self._turn(key)
+        turn.speaking, turn.silent_since = True, None
+        self._link.send(lambda stream: stream.speech_start(turn.id))
+
+    def transcript(
+        self, text: str, *, final: bool = False, append: bool = False, key: str | None = None
+    ) -> None:
+        """Replace the words since the last final transcript, or add to them."""
+        turn = self._turn(key)
+        if turn.settled is None:
+            turn.segments[-1] = turn.segments[-1] + text if append else text
+            self._send_segment(turn, len(turn.segments) - 1, final)
+            turn.segments += [""] * final
+
+    def speech_stop(self, silence_ms: float = 0, key: str | None = None) -> None:
+        """Silence began `silence_ms` ago."""
+        if key is None and not self._turns.open:
+            return  # The framework ended the turn before its VAD did.
+        turn = self._turn(key)
+        turn.speaking, turn.silent_since = False, time.monotonic() - max(silence_ms, 0) / 1000
+        turn.awaits_cue = self._teeing and not self._deaf and turn.cue is None
+        self._send_silence(turn)
+
+    def audio(self, pcm: bytes) -> None:
+        """The user's microphone: mono 16-bit little-endian samples at `rate`."""
+        self._teeing = True
+        self._link.send(lambda stream: stream.audio(pcm))
+
+    def commit(self, text: str | None = None, key: str | None = None, **fields: Any) -> None:
+        """The user's turn is over: store `text`, or else what was heard. `fields` are a Turn's."""
+        with validating():
+            TurnFields(**fields)
+        turn = self._turn(key)
+        if not (said := turn.text if text is None else text).strip() or turn.withheld:
+            self._cancel(turn, said)
+            return
+        turn.settled, self._last_at = plain(said), max(self._last_at, turn.at)
+        self._link.commit(turn.id, turn.at, {"text": said, **fields})
+
+    def cancel(self, key: str | None = None) -> None:
+        """Drop the user's turn unstored."""
+        if key is not None or self._turns.open:
+            self._cancel(self._turn(key))
+
+    def reply(self, text: str, key: str | None = None) -> None:
+        """Store what the agent said aloud. The same `key` again corrects it."""
+        if text.strip() and self._store:
+            # An interrupted reply is reported late, but came before the turn that cut it off.
+            before = [turn.at - _APART_S for turn in self._turns.open if turn.at > self._last_at]
+            at = self._last_at = max(min([time.time(), *before]), self._last_at + _APART_S)
+            self._link.commit(self._id(key), at, {"text": text, "role": "assistant"})
+
+    def configure(self, *, store: bool) -> None:
+        """Keep no turn that is open while `store` is false, as when a card number is read out."""
+        self._store = store
+        for turn in self._turns.open:
+            turn.withheld |= not store
+        self._link.send(lambda stream: stream.configure(store=store))
+
+    async def block(self, text: str | None = None) -> str | None:
+        """The memory block for an LLM call whose last user message is `text`.
+
+        Without `text` it is for the newest turn, or before any turn the opening brief. It is None
+        if Earmark does not answer in time. Asking again for the same turn costs nothing.
+        """
+        text = plain(text) or None if text else None
+        turn = self._turns.saying(text)
+        if turn is None and text is not None:
+            turn = self._turn(None)
+        began, opening = time.monotonic(), turn is None or not self._link.tried.is_set()
+        self._link.start()
+        try:
+            async with asyncio.timeout(self._opening_timeout_s if opening else self._timeout_s):
+                await self._link.tried.wait()
+                recall = await (
+                    self._for_turn(turn, text or turn.text) if turn else self._opening()
+                )
+        except TimeoutError:
+            waited_ms = (time.monotonic() - began) * 1000
+            self._link.trouble(Unavailable(f"no memories came within {waited_ms:.0f} ms"))
+            return None
+        if recall is None:
+            return None
+        await self._adopt(recall)
+        return fenced(recall.context)
+
+    async def __aenter__(self) -> Self:
+        self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _for_turn(self, turn: UserTurn, text: str) -> Recall | None:
+        with suppress(TimeoutError):  # Memories without the cue beat none.
+            async with asyncio.timeout(self._timeout_s / 2):
+                while turn.awaits_cue:
+                    self._cued.clear()
+                    await self._cued.wait()
+        turn.awaits_cue = False
+
+        async def ask(stream: Stream) -> None:
+            turn.memories = await stream.recall(turn.id, text=text)
+
+        if turn.memories_for(text) is None:
+            await self._link.ask(ask)
+        if recall := turn.memories_for(text):
+            self._link.recovered()
+        return recall
+
+    async def _opening(self) -> Recall | None:
+        async def ask(stream: Stream) -> None:
+            self._brief = await stream.recall()
+            self._link.recovered()
+
+        if self._brief is None:
+            await self._link.ask(ask)
+        return self._brief
+
+    async def _adopt(self, recall: Recall) -> None:
+        self.recall, changed = recall, recall.style != self.style
+        self.style = dict(recall.style)
+        if changed and self._on_style:
+            try:
+                if inspect.isawaitable(result := self._on_style(dict(recall.style))):
+                    await result
+            except Exception:  # noqa: BLE001 - The application's fault must not cost the reply.
+                log.exception("on_style failed")
+
+    def _stream(self) -> Stream:
+        with validating():
+            return self._stream_at(events.StreamOptions(**self._options, autocommit=False))
+
+    def _id(self, key: str | None) -> str:
+        return key or f"{self._prefix}-{next(self._numbers)}"
+
+    def _turn(self, key: str | None) -> UserTurn:
+        found = self._turns.by_id.get(key) if key else next(reversed(self._turns.open), None)
+        if found is None:
+            at = max(time.time(), self._last_at + _APART_S)
+            found = UserTurn(self._id(key), at, withheld=not self._store)
+            for old in self._turns.add(found):
+                self._cancel(old)
+        return found
+
+    def _cancel(self, turn: UserTurn, said: str = "") -> None:
+        if turn.settled is None:
+            turn.settled, turn.awaits_cue = plain(said), False
+            self._link.send(lambda stream: stream.cancel(turn.id))
+
+    def _send_segment(self, turn: UserTurn, segment: int, final: bool) -> None:
+        text = turn.segments[segment]
+        self._link.send(lambda to: to.transcript(turn.id, text, segment=segment, final=final))
+
+    def _send_silence(self, turn: UserTurn) -> None:
+        if (since := turn.silent_since) is not None:
+            self._link.send(
+                lambda to: to.speech_stop(turn.id, silence_ms=(time.monotonic() - since) * 1000)
+            )
+
+    def _resume(self) -> None:
+        """Tell a new connection where the open turns stand."""
+        if not self._store:
+            self.configure(store=False)
+        for turn in self._turns.open:
+            turn.awaits_cue = False
+            self._link.send(partial(Stream.speech_start, turn_id=turn.id))
+            for segment in range(len(turn.segments)):
+                self._send_segment(turn, segment, segment < len(turn.segments) - 1)
+            self._send_silence(turn)
+
+    def _receive(self, event: events.ServerEvent) -> None:
+        turn = self._turns.by_id.get(getattr(event, "turn_id", None) or "")
+        match event:
+            case events.Memories(request_id=None) if turn and turn.settled is None:
+                turn.memories = event
+            case events.Cue() if turn:
+                if event.note != (turn.cue and turn.cue.note):
+                    turn.memories = None  # They lack the note.
+                turn.cue, turn.awaits_cue = event, False
+                self._cued.set()
+            case events.Error(request_id=None):
+                log.warning("Earmark reported: %s", event.message)
+                self._deaf |= event.turn_id is None and event.code == Unavailable.code
