@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from earmark.errors import Invalid
+from earmark.fence import CLOSING, OPENING
 from earmark.integrations import Call
-from earmark.integrations.fence import CLOSING, OPENING
 from tests.hearing.speech import pcm, say
 from tests.integrations.wire import said, until
 

@@ -14,7 +14,7 @@ from earmark import events
 from earmark.client import Stream
 from earmark.client.stream import stream_at
 from earmark.errors import Invalid, Unavailable, validating
-from earmark.integrations.fence import fenced
+from earmark.fence import fenced
 from earmark.integrations.link import Link, log
 from earmark.integrations.turns import UserTurn, UserTurns, plain
 from earmark.models import Recall, TurnFields

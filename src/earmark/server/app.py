@@ -9,7 +9,7 @@ from fastapi import FastAPI
 
 from earmark import __version__
 from earmark.engine import Engine
-from earmark.server import control, metrics, routes, stream
+from earmark.server import control, mcp, metrics, routes, stream
 from earmark.server.bodies import document
 from earmark.server.failures import handle_failures
 from earmark.server.guard import Guard
@@ -41,6 +41,7 @@ def create_app(engine: Engine | Future[Engine], settings: Settings) -> FastAPI:
     app.include_router(control.router)
     app.include_router(stream.router)
     app.include_router(metrics.router)
+    app.include_router(mcp.router)
     app.add_middleware(Guard, settings=settings)
     handle_failures(app)
     document(app)

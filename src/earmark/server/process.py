@@ -15,6 +15,7 @@ from earmark.errors import Invalid
 from earmark.server.app import create_app
 from earmark.server.guard import is_loopback
 from earmark.server.listen import listen, server_for, url_of
+from earmark.server.mcp import load_tools
 from earmark.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def serve(settings: Settings) -> None:
 
 def _load(settings: Settings, engine: Future[Engine], server: uvicorn.Server) -> None:
     try:
+        load_tools()  # Now, rather than in the middle of somebody's call.
         loaded = Engine(settings)
     except Exception as error:  # noqa: BLE001 - `serve` raises it on the main thread.
         engine.set_exception(error)

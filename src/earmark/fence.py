@@ -12,5 +12,9 @@ _NOTHING = "Nothing is remembered that bears on this turn."
 _DISARMED = str.maketrans("<>＜＞﹤﹥", "‹›‹›‹›")
 
 
+def disarmed(text: str) -> str:
+    return text.translate(_DISARMED)
+
+
 def fenced(context: str) -> str:
-    return "\n".join((OPENING, _PREFACE, context.translate(_DISARMED) or _NOTHING, CLOSING))
+    return "\n".join((OPENING, _PREFACE, disarmed(context) or _NOTHING, CLOSING))
