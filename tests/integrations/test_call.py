@@ -66,6 +66,14 @@ async def test_both_sides_are_stored_once_and_in_the_order_spoken(url, dana):
     assert offsets == {timedelta(hours=9)}
 
 
+async def test_a_recognisers_stray_full_stops_and_empty_finals_make_clean_turns(url, dana):
+    async with Call(url, user_id=dana.user_id, **PATIENT) as call:
+        for piece in ("", "I ran ", *[""] * 2_000, ".5 miles ", ", then stopped", "!"):
+            call.transcript(piece, final=True)
+        call.commit()
+    assert said(dana, call.session_id) == [("user", "I ran .5 miles, then stopped!")]
+
+
 async def test_two_calls_of_one_session_do_not_correct_each_other(url, dana):
     for text in ("I row.", "I sing."):
         async with Call(url, user_id=dana.user_id, session_id="s", **PATIENT) as call:

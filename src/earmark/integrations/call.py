@@ -91,11 +91,12 @@ class Call:
         self, text: str, *, final: bool = False, append: bool = False, key: str | None = None
     ) -> None:
         """Replace the words since the last final transcript, or add to them."""
+        if key is None and not self._turns.open and not text.strip():
+            return  # Some recognisers report silence several times a second.
         turn = self._turn(key)
         if turn.settled is None:
-            turn.segments[-1] = turn.segments[-1] + text if append else text
-            self._send_segment(turn, len(turn.segments) - 1, final)
-            turn.segments += [""] * final
+            for segment in turn.hear(text, final=final, append=append):
+                self._send_segment(turn, segment, final)
 
     def speech_stop(self, silence_ms: float = 0, key: str | None = None) -> None:
         """Silence began `silence_ms` ago."""

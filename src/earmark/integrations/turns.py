@@ -1,5 +1,6 @@
 """The user's turns of one call, kept so that a new connection can be told where they stand."""
 
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from earmark import events
 
 # A tool's result, or a late transcript, trails its turn by no more than this many others.
 _KEPT = 16
+_CLOSING = re.compile(r"\s*([.,;:?!]+)(?!\S)")
 
 
 @dataclass(eq=False, slots=True)
@@ -30,7 +32,19 @@ class UserTurn:
         return plain(" ".join(self.segments)) if self.settled is None else self.settled
 
     def memories_for(self, text: str) -> events.Memories | None:
-        return self.memories if self.memories and plain(self.memories.query) == text else None
+        return self.memories if self.memories and _alike(self.memories.query, text) else None
+
+    def hear(self, text: str, *, final: bool, append: bool) -> range:
+        """Take a transcript in, and return the segments that it changed."""
+        first = last = len(self.segments) - 1
+        text = self.segments[-1] + text if append else text
+        # Some recognisers end a sentence in the transcript after its last word.
+        if final and last and (closing := _CLOSING.match(text)):
+            self.segments[-2] = self.segments[-2].rstrip() + closing[1]
+            first, text = last - 1, text[closing.end() :]
+        self.segments[-1] = text
+        self.segments += [""] * (final and bool(text.strip()))
+        return range(first, last + 1)
 
 
 class UserTurns:
@@ -52,10 +66,14 @@ class UserTurns:
         newest_first = [turn for turn in reversed(self.by_id.values()) if turn.text]
         if text is None:
             return next(iter(newest_first), None)
-        same = [turn for turn in newest_first if turn.text == text or turn.memories_for(text)]
+        same = [turn for turn in newest_first if _alike(turn.text, text) or turn.memories_for(text)]
         return next(iter(same or self.open[-1:]), None)
 
 
 def plain(text: str) -> str:
-    """Frameworks join a turn's pieces with other spacing than Earmark's."""
     return " ".join(text.split())
+
+
+def _alike(one: str, other: str) -> bool:
+    """Frameworks join a turn's pieces with other spacing than ours."""
+    return "".join(one.split()) == "".join(other.split())
