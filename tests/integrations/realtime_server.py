@@ -31,6 +31,12 @@ def _types(union):
     return {get_args(each.model_fields["type"].annotation)[0]: each for each in members}
 
 
+@cache
+def _client():
+    """Made once, since each new one loads the certificates."""
+    return AsyncOpenAI(api_key="none", base_url="http://127.0.0.1")
+
+
 class Refused(Exception):
     pass
 
@@ -55,13 +61,10 @@ class RealtimeServer:
     async def __aenter__(self):
         self._server = await serve(self._serve, "127.0.0.1", 0, max_size=None, compression=None)
         at = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}/v1"
-        self.client = AsyncOpenAI(
-            api_key="none", base_url=f"http://{at}", websocket_base_url=f"ws://{at}"
-        )
+        self.client = _client().copy(base_url=f"http://{at}", websocket_base_url=f"ws://{at}")
         return self
 
     async def __aexit__(self, *_):
-        await self.client.close()
         self._server.close()
         await self._server.wait_closed()
 

@@ -415,6 +415,16 @@ async def test_a_broken_connection_raises_as_before_and_its_turns_are_kept(serve
     assert said(dana, "s") == [("user", "I row."), OK]
 
 
+async def test_a_response_that_cannot_be_sent_raises_in_the_applications_loop(server, url):
+    async with (
+        server.client.realtime.connect(model="m") as connection,
+        EarmarkRealtime(connection, url, user_id="nobody") as memory,
+    ):
+        await connection.response.create(response={"metadata": {"not": object()}})
+        with pytest.raises(TypeError, match="serializable"):
+            _ = [event async for event in memory]
+
+
 async def test_teed_audio_puts_its_cue_in_the_block(app, server):
     parts = (say("I was going to", rate=24_000), silence(2.5, 24_000), say("go.", rate=24_000))
     async with app(audio=True, timeout_ms=120_000) as connection:

@@ -83,6 +83,8 @@ class EarmarkRealtime:
         self._brief = asyncio.create_task(self.call.block())
         self._reading = asyncio.create_task(self._read())
         self._tasks = [self._brief, self._reading, asyncio.create_task(self._respond())]
+        # Whatever stops the responses is raised in the application's loop, or it would go mute.
+        self._tasks[-1].add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             with suppress(ConnectionClosed):  # Iterating gives the server's reason.
                 await self._set_up()
@@ -109,8 +111,9 @@ class EarmarkRealtime:
         while (event := await self._events.get()) is not None:
             yield event
         self._events.put_nowait(None)
-        if not self._reading.cancelled():
-            self._reading.result()
+        for task in self._tasks:
+            if task.done() and not task.cancelled():
+                task.result()
 
     async def _set_up(self) -> None:
         # An empty update is answered with the settings, but so is any that the application has
