@@ -1,6 +1,6 @@
 """A LiveKit voice agent that remembers its callers.
 
-    pip install 'earmark[livekit]'
+    pip install '.[livekit]'
     earmark serve &
     python examples/livekit_agent.py dev
 

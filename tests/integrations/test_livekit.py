@@ -347,7 +347,7 @@ def test_a_memory_of_another_kind_is_refused(memory):
 def test_the_import_names_the_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "livekit", None)
     monkeypatch.delitem(sys.modules, "earmark.integrations.livekit")
-    with pytest.raises(ImportError, match=r"earmark\[livekit\]"):
+    with pytest.raises(ImportError, match=r"\.\[livekit\]"):
         importlib.import_module("earmark.integrations.livekit")
 
 

@@ -65,6 +65,11 @@ class Call:
         self._store, self._teeing, self._deaf = True, False, False
         self._cued = asyncio.Event()
 
+    @property
+    def storing(self) -> bool:
+        """What `configure` last said."""
+        return self._store
+
     def start(self, *, rate: int | None = None) -> None:
         """Connect in the background. `rate` is that of the audio, if it is known only now."""
         if rate is not None:
@@ -109,7 +114,7 @@ class Call:
 
     def audio(self, pcm: bytes) -> None:
         """The user's microphone: mono 16-bit little-endian samples at `rate`."""
-        self._teeing = True
+        self._teeing |= self._link.is_up
         self._link.send(lambda stream: stream.audio(pcm))
 
     def commit(self, text: str | None = None, key: str | None = None, **fields: Any) -> None:
@@ -153,7 +158,14 @@ class Call:
         turn = self._turns.saying(text)
         if turn is None and text is not None:
             turn = self._turn(None)
-        began, opening = time.monotonic(), turn is None or not self._link.tried.is_set()
+        return await self._block(turn, text)
+
+    async def brief(self) -> str | None:
+        """The block with the opening brief, whatever has been said. It is fetched once."""
+        return await self._block(None, None)
+
+    async def _block(self, turn: UserTurn | None, text: str | None) -> str | None:
+        began, opening = time.monotonic(), not (self._link.tried.is_set() and self._turns.by_id)
         self._link.start()
         try:
             async with asyncio.timeout(self._opening_timeout_s if opening else self._timeout_s):
@@ -167,7 +179,9 @@ class Call:
             return None
         if recall is None:
             return None
-        await self._adopt(recall)
+        # The brief is from the start of the call, so it must not undo a style asked for since.
+        if turn is not None or self.recall is None:
+            await self._adopt(recall)
         return fenced(recall.context)
 
     async def __aenter__(self) -> Self:
@@ -246,6 +260,7 @@ class Call:
 
     def _resume(self) -> None:
         """Tell a new connection where the open turns stand."""
+        self._teeing = False
         if not self._store:
             self.configure(store=False)
         for turn in self._turns.open:

@@ -55,6 +55,10 @@ class Link:
         self.tried = asyncio.Event()
         """Set once the first attempt to connect is over, either way."""
 
+    @property
+    def is_up(self) -> bool:
+        return self._stream is not None
+
     def start(self) -> None:
         self._running = self._running or asyncio.create_task(self._run(), name="earmark-link")
 

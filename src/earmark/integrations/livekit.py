@@ -18,7 +18,7 @@ try:
     from livekit.agents import Agent, AgentSession, get_job_context, llm, utils
     from livekit.agents.voice.io import AudioInput
 except ImportError as error:
-    raise ImportError("LiveKit needs an extra: pip install 'earmark[livekit]'") from error
+    raise ImportError("LiveKit needs an extra: pip install '.[livekit]'") from error
 
 __all__ = ["EarmarkAgent", "EarmarkMemory"]
 

@@ -4,7 +4,7 @@ from secrets import token_hex
 
 from openai.types.realtime import RealtimeServerEvent
 
-from earmark.integrations.realtime_session import Json
+from earmark.integrations.realtime.session import Json
 
 _OURS = "earmark_"
 

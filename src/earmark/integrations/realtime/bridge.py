@@ -18,9 +18,9 @@ from earmark.errors import Invalid
 from earmark.fence import fenced
 from earmark.integrations.call import Call
 from earmark.integrations.link import log
-from earmark.integrations.realtime_prompt import Prompt, is_own
-from earmark.integrations.realtime_session import RATE, Json, Session
-from earmark.integrations.realtime_talk import Talk
+from earmark.integrations.realtime.prompt import Prompt, is_own
+from earmark.integrations.realtime.session import RATE, Json, Session
+from earmark.integrations.realtime.talk import Talk
 
 __all__ = ["EarmarkRealtime"]
 
@@ -80,9 +80,9 @@ class EarmarkRealtime:
         self._forward: Callable[[Any], Any] = self._connection.send
         vars(self._connection)["send"] = self._send
         self.call.start()
-        self._brief = asyncio.create_task(self.call.block())
+        brief = asyncio.create_task(self.call.brief())  # Fetched beside the set-up.
         self._reading = asyncio.create_task(self._read())
-        self._tasks = [self._brief, self._reading, asyncio.create_task(self._respond())]
+        self._tasks = [brief, self._reading, asyncio.create_task(self._respond())]
         # Whatever stops the responses is raised in the application's loop, or it would go mute.
         self._tasks[-1].add_done_callback(lambda _: self._events.put_nowait(None))
         try:
@@ -238,7 +238,9 @@ class EarmarkRealtime:
             waited_s = time.monotonic() - (turn.added_at or time.monotonic())
             await self._until(lambda: turn.final, self._transcript_s - waited_s)
         # With no words to go on, the brief is of more use than the last turn's memories.
-        return await (self.call.block(turn.text) if turn and turn.text.strip() else self._brief)
+        if turn and turn.text.strip():
+            return await self.call.block(turn.text)
+        return await self.call.brief()
 
     async def _forward_all(self, events: list[Json]) -> None:
         for event in events:

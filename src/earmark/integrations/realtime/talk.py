@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from openai.types.realtime import RealtimeServerEvent
 
 from earmark.integrations.call import Call
-from earmark.integrations.realtime_session import Session
+from earmark.integrations.realtime.session import Session
 
 # About 150 words a minute. It stands in when a reply's own pace is not known.
 _CHARACTERS_PER_MS = 0.015
@@ -160,7 +160,7 @@ class Talk:
                     if done := self._replies.get(item.id or ""):
                         done.whole = getattr(item, "status", None) == "completed"
         if reply:  # It is stored later, perhaps after storing has been switched on again.
-            reply.withheld |= not self._call._store
+            reply.withheld |= not self._call.storing
 
     def _turn(self, item_id: str) -> Heard:
         if item_id not in self.heard:
