@@ -53,7 +53,7 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 $(FULL)/.full: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(FULL)
 	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt torch
-	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,torch,browser,graphiti,langmem,livekit,mem0,pipecat,zep]'
+	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,torch,browser,graphiti,langmem,livekit,mem0,otel,pipecat,zep]'
 	@touch $@
 
 $(CURDIR)/.venv-llama/bin/llama-server:

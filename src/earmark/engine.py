@@ -60,6 +60,9 @@ class Engine:
         """Forget, merge, export and import."""
         self.listening = parts.listening
         """Audio, heard with what is known of its user."""
+        self.access = parts.access
+        """Keys and tokens."""
+        self.meter = parts.meter
 
     def ping(self) -> None:
         """Raise `Unavailable` unless the store answers."""
@@ -70,6 +73,10 @@ class Engine:
         """For each kind, how many jobs are unfinished, and how many of those have failed."""
         with self._parts.database.reading() as connection:
             return jobs.census(connection)
+
+    def cached(self) -> tuple[int, int]:
+        """How many users are in memory, and in how many bytes."""
+        return len(self._parts.minds), self._parts.minds.bytes
 
     def load(self, tenant: str, user_id: str) -> None:
         """Bring a user into memory ahead of their first recall."""
@@ -110,19 +117,25 @@ class Engine:
         with self._parts.traffic.recalling():
             partial = self._parts.watch.notice(owner)  # First: the rest may arrive meanwhile.
             draft = self._parts.recaller.draft(owner, request, heard or Heard(), self.strategy)
+        self.meter.recalled(draft.recall.timings_ms, draft.recall.pool)
         return _partial(draft) if partial else draft
 
     def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
         """Rank again with the reranker. None when it does not fit the budget, or is shed."""
-        if budget_ms <= 0 or (reranker := self._parts.reranker()) is None:
+        if budget_ms <= 0 or not draft.can_improve or (reranker := self._parts.reranker()) is None:
             return None
         with self._parts.traffic.spare_core() as granted:
             if not granted:
+                self.meter.reranked("shed")
                 return None
             refined = self._parts.recaller.refine(
                 draft, reranker, budget_ms, self._parts.traffic.is_heavy
             )
-        return _partial(refined) if refined and draft.recall.partial else refined
+        if refined is None:
+            self.meter.reranked("shed" if self._parts.traffic.is_heavy() else "late")
+            return None
+        self.meter.reranked("done", refined.recall.timings_ms["rerank"])
+        return _partial(refined) if draft.recall.partial else refined
 
     def is_current(self, draft: Draft) -> bool:
         """Whether nothing was written for the user since the draft was made."""

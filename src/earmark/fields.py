@@ -14,6 +14,7 @@ from earmark.errors import TooLarge
 MAX_ID_CHARS = 256
 MAX_TEXT_CHARS = 100_000
 MAX_METADATA_CHARS = 16_384
+MAX_METADATA_DEPTH = 100
 MAX_TURNS = 1_000
 MAX_PAGE = 1_000
 MAX_K = 200
@@ -75,7 +76,19 @@ def _moment(value: object, time_of_day: time = time.min) -> datetime:
     return value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
 
 
+def _is_deeper(value: JsonValue, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return not levels or any(_is_deeper(part, levels - 1) for part in parts)
+
+
 def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if _is_deeper(value, MAX_METADATA_DEPTH):
+        limit = {"limit": MAX_METADATA_DEPTH}
+        raise PydanticCustomError(
+            TooLarge.code, "is nested past the limit of {limit} levels", limit
+        )
     try:
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False)
     except ValueError:

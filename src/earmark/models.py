@@ -199,3 +199,10 @@ class Merged(BaseModel):
     """How much a merge moved."""
 
     turns: int
+
+
+class Token(BaseModel):
+    """A short-lived key for one user alone."""
+
+    token: str
+    expires_at: datetime

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from earmark.backends import Backend, open_backend
+from earmark.control.access import Access
 from earmark.control.forget import Forgetter
 from earmark.control.relate import Relater
 from earmark.control.scrub import Scrubber
@@ -25,6 +26,7 @@ from earmark.learn.local.topics import SchemaSorter
 from earmark.learn.readers import open_readers
 from earmark.learn.worker import Worker
 from earmark.listening import Listening
+from earmark.meter import Meter
 from earmark.mind.cache import MindCache
 from earmark.recall.pipeline import Recaller
 from earmark.settings import Settings
@@ -36,6 +38,7 @@ from earmark.store.write import Writer
 from earmark.sync.mirror import Mirror
 from earmark.sync.pull import Puller
 from earmark.sync.watch import Watch
+from earmark.tracing import Tracer
 from earmark.traffic import Traffic, cores
 
 
@@ -54,6 +57,8 @@ class Parts:
     watch: Watch
     control: Control
     listening: Listening
+    access: Access
+    meter: Meter
 
 
 def open_parts(
@@ -75,7 +80,10 @@ def open_parts(
     counter, styles = TokenCounter(settings.models), StyleReader(settings.models)
     sorter = SchemaSorter(embedder, settings.models)
 
-    traffic = Traffic()
+    tracer = Tracer(settings.otlp_endpoint) if settings.otlp_endpoint else None
+    if tracer:
+        opened.callback(tracer.close)
+    traffic, meter = Traffic(), Meter(tracer)
     beside = opened.enter_context(ThreadPoolExecutor(cores(), "earmark-match"))
     writer = Writer(database, mirrored=backend.external)
     minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
@@ -98,7 +106,7 @@ def open_parts(
     forgetter.expire()  # A short-lived process may never reach its first round of chores.
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
     chores: list[Callable[[], None]] = [end_idle, forgetter.expire, scrubber.follow]
-    worker = Worker(database, handlers, chores, traffic.yield_to_imports)
+    worker = Worker(database, handlers, chores, traffic.yield_to_imports, meter.job_failed)
     opened.callback(worker.stop)
     opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
     watch = Watch(database, writer, worker, backend, settings.backend_sync_s)
@@ -125,6 +133,8 @@ def open_parts(
         watch=watch,
         control=Control(database, minds, worker, watch, committer, forgetter, transfer),
         listening=Listening(settings, database, minds, embedder),
+        access=Access(database),
+        meter=meter,
     )
 
 

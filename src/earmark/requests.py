@@ -71,6 +71,10 @@ class ItemsRequest(UserRequest):
     cursor: Id | None = None
 
 
+class TokenRequest(UserRequest):
+    ttl_s: float = Field(default=900, gt=0, le=86_400, description="How long it lets its user in.")
+
+
 class HearRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -28,6 +28,11 @@ class Settings(BaseSettings):
     allow_remote: bool = False
     allowed_hosts: tuple[str, ...] = ()
     allowed_origins: tuple[str, ...] = ()
+    max_streams: int = Field(default=1000, ge=1)
+    max_requests_per_s: float = Field(default=1000, gt=0, allow_inf_nan=False)
+    log_format: Literal["text", "json"] = "text"
+    log_error_messages: bool = False
+    otlp_endpoint: str | None = Field(default=None, pattern="^https?://")
     timezone: Timezone = "UTC"
     embedder: str = DEFAULT_EMBEDDER
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -11,6 +11,7 @@ from earmark.cli.demo import demo
 from earmark.cli.eval import evaluate
 from earmark.cli.hear import hear
 from earmark.cli.importing import import_
+from earmark.cli.keys import keys
 from earmark.cli.recall import recall
 from earmark.cli.serve import serve
 from earmark.cli.train import train
@@ -27,6 +28,7 @@ app.command()(export)
 app.command()(forget)
 app.command()(merge)
 app.command()(reembed)
+app.add_typer(keys, name="keys")
 app.command("eval")(evaluate)
 app.command()(train)
 

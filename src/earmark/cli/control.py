@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.options import Config, Data, Json, User
+from earmark.cli.options import Config, Data, Json, Tenant, User
 from earmark.cli.store import counted, open_engine, progress_bar, require_store
 from earmark.errors import validating
 from earmark.records import DEFAULT_TENANT
@@ -13,14 +13,20 @@ from earmark.requests import ForgetRequest, MergeRequest, UserRequest
 from earmark.settings import Settings
 
 
-def export(user: User, data: Data = None, config: Config = None, as_json: Json = False) -> None:
+def export(
+    user: User,
+    data: Data = None,
+    config: Config = None,
+    as_json: Json = False,
+    tenant: Tenant = DEFAULT_TENANT,
+) -> None:
     """Print a user's whole memory. It is JSON Lines, with or without --json."""
     settings = Settings.load(config, data=data)
     with validating():
         request = UserRequest(user_id=user)
     with open_engine(settings, work=_reads_backend(settings)) as engine:
         # As bytes, since an export is UTF-8 whatever the terminal's encoding.
-        typer.echo(engine.control.export(DEFAULT_TENANT, request.user_id).encode(), nl=False)
+        typer.echo(engine.control.export(tenant, request.user_id).encode(), nl=False)
 
 
 def forget(
@@ -42,6 +48,7 @@ def forget(
     data: Data = None,
     config: Config = None,
     as_json: Json = False,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> None:
     """Forget what one selector names. A server may be running on the store."""
     settings = Settings.load(config, data=data)
@@ -61,7 +68,7 @@ def forget(
         )
     work = (request.wait and not dry_run) or _reads_backend(settings)
     with open_engine(settings, work=work) as engine:
-        result = engine.control.forget(DEFAULT_TENANT, request)
+        result = engine.control.forget(tenant, request)
     what = ("the delivery of " if delivery else "") + counted(result.forgotten, "item")
     owed = f" The backend still owes {counted(result.pending, 'delete')}." if result.pending else ""
     said = f"{'Would forget' if dry_run else 'Forgot'} {what}.{owed}"
@@ -74,13 +81,14 @@ def merge(
     data: Data = None,
     config: Config = None,
     as_json: Json = False,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> None:
     """Move one user's memory into another's."""
     settings = Settings.load(config, data=data)
     with validating():
         request = MergeRequest(user_id=user, into=into)
     with open_engine(settings, work=True) as engine:
-        result = engine.control.merge(DEFAULT_TENANT, request)
+        result = engine.control.merge(tenant, request)
     said = f"Moved {counted(result.turns, 'turn')}."
     typer.echo(result.model_dump_json(indent=2) if as_json else said)
 

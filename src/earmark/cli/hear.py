@@ -10,7 +10,6 @@ import typer
 from earmark.cli.options import Config, Data
 from earmark.cli.store import open_engine
 from earmark.errors import validating
-from earmark.records import DEFAULT_TENANT
 from earmark.requests import HearRequest
 from earmark.settings import Settings
 
@@ -33,5 +32,5 @@ def hear(
             scratch = opened.enter_context(TemporaryDirectory(prefix="earmark-hear-"))
             settings = settings.model_copy(update={"data": scratch}).with_scratch_backend("builtin")
         engine = opened.enter_context(open_engine(settings, work=False, create=user is None))
-        heard = engine.listening.hear(DEFAULT_TENANT, request, file)
+        heard = engine.listening.hear(tenant, request, file)
     typer.echo(heard.model_dump_json(indent=None if as_json else 2))

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 from pydantic import BaseModel
 
-from earmark.cli.options import Config, Data, Json, User
+from earmark.cli.options import Config, Data, Json, Tenant, User
 from earmark.cli.store import counted, open_engine, progress_bar
 from earmark.errors import Invalid, validating
 from earmark.fields import Id, Timezone
@@ -69,6 +69,7 @@ def import_(
     data: Data = None,
     config: Config = None,
     as_json: Json = False,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> None:
     """Store a file's turns, all or none. A server may be running on the store."""
     settings = Settings.load(config, data=data)
@@ -96,17 +97,15 @@ def import_(
     with open_engine(settings, work=True, create=True) as engine:
         control = engine.control
         if is_audio(head):
-            heard = _hear(engine, file, user, flags, zone)
+            heard = _hear(engine, file, Owner(tenant, user), flags, zone)
             turns, voices = [(heard.session_id, turn) for turn in heard.turns], heard.voices
         with progress_bar("Storing") as progress:
             if turns is None:
                 with file.open("rb") as lines:
-                    result = control.import_(DEFAULT_TENANT, request, lines, progress)
+                    result = control.import_(tenant, request, lines, progress)
             else:
-                result = control.import_turns(
-                    DEFAULT_TENANT, request, turns, zone, progress, voices
-                )
-        _await_learning(control, user)
+                result = control.import_turns(tenant, request, turns, zone, progress, voices)
+        _await_learning(control, tenant, user)
     typer.echo(result.model_dump_json(indent=2) if as_json else _summary(result))
 
 
@@ -121,7 +120,7 @@ def _head(file: Path) -> bytes:
     return head
 
 
-def _hear(engine: "Engine", file: Path, user: str, flags: _Flags, zone: ZoneInfo) -> "Recording":
+def _hear(engine: "Engine", file: Path, owner: Owner, flags: _Flags, zone: ZoneInfo) -> "Recording":
     from earmark.listening import Line
     from earmark.listening.recordings import read_recording
 
@@ -134,7 +133,7 @@ def _hear(engine: "Engine", file: Path, user: str, flags: _Flags, zone: ZoneInfo
             int(file.stat().st_mtime - length.total_seconds()), zone
         )
 
-    line = Line(Owner(DEFAULT_TENANT, user), flags.session, flags.speaker, flags.language)
+    line = Line(owner, flags.session, flags.speaker, flags.language)
     with progress_bar("Hearing") as progress:
         return read_recording(engine.listening, line, file, start_time, progress)
 
@@ -158,17 +157,17 @@ def _read_turns(file: Path, head: bytes, flags: _Flags) -> list[tuple[str, Turn]
     return None
 
 
-def _await_learning(control: "Control", user: str) -> None:
+def _await_learning(control: "Control", tenant: str, user: str) -> None:
     from earmark.store.kinds import JobKind
 
     # Not a `with` block: after Ctrl-C the wait only ends once the engine is closed.
     pool = ThreadPoolExecutor(1)
-    learning = pool.submit(control.wait, DEFAULT_TENANT, user)
+    learning = pool.submit(control.wait, tenant, user)
     pool.shutdown(wait=False)
     total = 0
     with progress_bar("Learning") as progress:
         while not learning.done():
-            owed = control.owed(DEFAULT_TENANT, user, JobKind.LEARN)
+            owed = control.owed(tenant, user, JobKind.LEARN)
             total = max(total, owed)
             progress(total - owed, total)
             wait([learning], _POLL_S)

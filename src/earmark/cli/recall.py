@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.options import Config, Data, Json, User
+from earmark.cli.options import Config, Data, Json, Tenant, User
 from earmark.cli.store import open_engine
 from earmark.errors import validating
 from earmark.records import DEFAULT_TENANT
@@ -29,6 +29,7 @@ def recall(
     data: Data = None,
     config: Config = None,
     as_json: Json = False,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> None:
     """Print what the store remembers. A server may be running on it."""
     settings = Settings.load(config, data=data)
@@ -43,7 +44,7 @@ def recall(
             as_of=as_of,
         )
     with open_engine(settings, work=False) as engine:
-        result = engine.recall(DEFAULT_TENANT, request)
+        result = engine.recall(tenant, request)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     elif result.context:

@@ -1,6 +1,5 @@
 """`earmark serve`."""
 
-import logging
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ def serve(
         int | None, typer.Option(help="The port; 0 picks a free one.", show_default="8765")
     ] = None,
     allow_remote: Annotated[
-        bool, typer.Option("--allow-remote", help="Allow a --host other than loopback.")
+        bool, typer.Option("--allow-remote", help="Allow a --host other than loopback with no key.")
     ] = False,
     data: Data = None,
     config: Config = None,
@@ -27,8 +26,7 @@ def serve(
         config, data=data, host=host, port=port, allow_remote=allow_remote or None
     )
 
-    from earmark.server import process
+    from earmark.server import logs, process
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("earmark").setLevel(logging.INFO)
+    logs.configure(settings)
     process.serve(settings)

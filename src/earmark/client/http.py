@@ -24,6 +24,7 @@ from earmark.models import (
     Merged,
     Recall,
     Status,
+    Token,
     Turn,
 )
 from earmark.requests import (
@@ -35,6 +36,7 @@ from earmark.requests import (
     ItemsRequest,
     MergeRequest,
     RecallRequest,
+    TokenRequest,
     TurnsRequest,
     UserRequest,
     export_lines,
@@ -160,6 +162,12 @@ class Client:
         headers = {"Content-Type": "application/x-ndjson"}
         sent = await self._send("POST", "v1/import", params=query, content=content, headers=headers)
         return Imported.model_validate_json(sent.content)
+
+    async def token(self, user_id: str, **options: Any) -> Token:
+        """A short-lived key for that user alone, to hand to a browser. The option is `ttl_s`."""
+        with validating():
+            request = TokenRequest(user_id=user_id, **options)
+        return Token.model_validate_json((await self._post("v1/tokens", request)).content)
 
     def stream(self, user_id: str, session_id: str, **options: Any) -> Stream:
         """A live stream, which connects on `async with`. The options are `StreamOptions`."""

@@ -30,7 +30,7 @@ _PACKAGES = ("earmark", "numpy", "onnxruntime", "faiss-cpu", "tokenizers", "bm25
 # Mem0 adds keyword and entity matching to its search when fastembed and spaCy are installed.
 _PEER_PACKAGES = ("mem0ai", "qdrant-client", "fastembed", "spacy", "graphiti-core", "langmem")
 # Results get shared, and these can hold a password.
-_PRIVATE_SETTINGS = {"data", "backend_data", "llm_base_url", "llm_api_key"}
+_PRIVATE_SETTINGS = {"data", "backend_data", "otlp_endpoint", "llm_base_url", "llm_api_key"}
 
 OnProgress = Callable[[str, int, int], None]
 """Told what is being done, how many rows are scored, and how many there will be."""

@@ -35,12 +35,14 @@ class Worker:
         handlers: Mapping[JobKind, Callable[[Batch], None]],
         chores: Sequence[Callable[[], None]],
         after_full_batch: Callable[[], None],
+        on_failure: Callable[[JobKind], None],
     ) -> None:
         """A handler must call `jobs.finish` in the transaction that stores its result."""
         self._database = database
         self._handlers = handlers
         self._chores = chores
         self._after_full_batch = after_full_batch
+        self._on_failure = on_failure
         self._stopping = threading.Event()
         self._wakers = {kind.lane: threading.Event() for kind in handlers}
         self._served = {lane: set[int]() for lane in self._wakers}
@@ -138,6 +140,7 @@ class Worker:
                 jobs.release(connection, batch)
         except Exception as error:  # noqa: BLE001 - Any failure is recorded, and retried.
             cause = _report(f"a {batch.kind} job", error)
+            self._on_failure(batch.kind)
             with self._database.writing() as connection:
                 jobs.fail(connection, batch, cause)
             pause_s = self._breaker.failed(cause) if lane == Lane.BACKEND else 0.0

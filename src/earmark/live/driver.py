@@ -28,6 +28,7 @@ from earmark.live.actions import (
 from earmark.live.ears import Ears
 from earmark.live.pools import Pools
 from earmark.live.scribe import Scribe
+from earmark.live.tally import Tally
 from earmark.live.tee import Tee
 from earmark.requests import EndRequest, TurnsRequest
 
@@ -62,6 +63,7 @@ class Driver:
         self.transcribes = options.transcribe == "server"
         self._listener = Scribe(options, token_hex(4)) if self.transcribes else Tee(options)
         self._ears = Ears(engine.listening, tenant, options)
+        self._tally = Tally(engine.meter, tenant, options)
         self._refused_audio = False
         self._epoch = time() - monotonic()
         self._loop = asyncio.get_running_loop()
@@ -119,7 +121,10 @@ class Driver:
         if isinstance(frame, bytes):
             return self._take_audio(frame)
         event = read_client_event(frame)
-        return [event] if isinstance(event, Error) else self._listener.receive(event, monotonic())
+        if isinstance(event, Error):
+            return [event]
+        self._tally.see(event)
+        return self._listener.receive(event, monotonic())
 
     def _take_audio(self, pcm: bytes) -> list[Action]:
         try:
@@ -134,8 +139,10 @@ class Driver:
             if isinstance(action, Job):
                 self._start(action)
             else:
+                self._tally.see(action)
                 self._outbox.put_nowait(encode(action))
         if self._listener.done:
+            self._tally.close()
             self._outbox.put_nowait(None)
             self._done.set()
         self._progress.set()

@@ -18,6 +18,8 @@ class Pools:
         self.reads = ThreadPoolExecutor(8, "earmark-read")
         # Waits for learning, and forgetting, merging and moving a user. These mostly sleep.
         self.waits = ThreadPoolExecutor(64, "earmark-wait")
+        # Every request waits for the keys, so they queue behind nothing.
+        self.keys = ThreadPoolExecutor(1, "earmark-keys")
         # The VAD must keep up with the audio, so it queues behind nothing slower.
         self.detecting = ThreadPoolExecutor(cores(), "earmark-vad")
         self.transcribing = ThreadPoolExecutor(cores(), "earmark-asr")
@@ -29,6 +31,6 @@ class Pools:
     def close(self) -> None:
         """Finish the writes that were accepted, and drop the rest."""
         hearing = (self.detecting, self.transcribing, self.describing, self.files)
-        for pool in (self.recalls, self.reads, self.waits, *hearing):
+        for pool in (self.recalls, self.reads, self.waits, self.keys, *hearing):
             pool.shutdown(wait=False, cancel_futures=True)
         self.writes.shutdown()

@@ -27,6 +27,10 @@ class MindCache:
     def __len__(self) -> int:
         return len(self._minds)
 
+    @property
+    def bytes(self) -> int:
+        return self._bytes
+
     @contextmanager
     def open(self, owner: Owner) -> Iterator[Mind]:
         """Lock a user's mind, with every write that any process has acknowledged."""

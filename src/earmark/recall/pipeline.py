@@ -86,6 +86,11 @@ class Draft:
     searched: Searched | None = None
     """None when there was no search, or its ranking is already the best."""
 
+    @property
+    def can_improve(self) -> bool:
+        searched = self.searched
+        return bool(searched and searched.strategy.reranker and len(searched.ranking.rows) > 1)
+
 
 class Recaller:
     def __init__(
@@ -167,7 +172,7 @@ class Recaller:
         """The draft reranked. None if there is nothing to gain, no time, or the memory changed."""
         deadline = time.perf_counter() + (budget_ms - _FINISHING_MS) / 1000
         searched = draft.searched
-        if searched is None or not searched.strategy.reranker or len(searched.ranking.rows) < 2:
+        if searched is None or not draft.can_improve:
             return None
         watch = Stopwatch(draft.recall.timings_ms)
         mind, query = searched.matched.mind, searched.matched.hits.query

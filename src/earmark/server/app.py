@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
 from earmark import __version__
 from earmark.engine import Engine
@@ -17,12 +18,14 @@ from earmark.server.service import Service
 from earmark.settings import Settings
 
 
-def create_app(engine: Engine | Future[Engine], settings: Settings) -> FastAPI:
+def create_app(
+    engine: Engine | Future[Engine], settings: Settings, *, had_keys: bool = False
+) -> FastAPI:
     """Serve an engine, which stays the caller's to close.
 
     Given a future, the app is alive at once and answers `unavailable` until the engine is there.
     """
-    service = Service(engine)
+    service = Service(engine, settings, had_keys)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -42,7 +45,15 @@ def create_app(engine: Engine | Future[Engine], settings: Settings) -> FastAPI:
     app.include_router(stream.router)
     app.include_router(metrics.router)
     app.include_router(mcp.router)
-    app.add_middleware(Guard, settings=settings)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.lower().rstrip("/") for origin in settings.allowed_origins],
+            allow_methods=["*"],
+            allow_headers=["*"],
+        )
+    app.add_middleware(Guard, settings=settings, service=service)
+    app.add_middleware(metrics.Timing, service=service)
     handle_failures(app)
     document(app)
     return app

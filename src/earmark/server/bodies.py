@@ -13,7 +13,14 @@ from pydantic.json_schema import models_json_schema
 from starlette.requests import ClientDisconnect
 
 from earmark.errors import Invalid, TooLarge, validating
-from earmark.requests import EndRequest, ForgetRequest, MergeRequest, RecallRequest, TurnsRequest
+from earmark.requests import (
+    EndRequest,
+    ForgetRequest,
+    MergeRequest,
+    RecallRequest,
+    TokenRequest,
+    TurnsRequest,
+)
 from earmark.server.service import run_on, service_of
 
 # A full batch of turns at 32 kB each, which is some 5,000 words a turn.
@@ -21,7 +28,7 @@ MAX_BODY_BYTES = 32 * 2**20
 # Up to here a body parses in less time than the trip to a thread takes.
 _INLINE_BYTES = 8 * 2**10
 _SCHEMA_REF = "#/components/schemas/{model}"
-_BODIES = (TurnsRequest, RecallRequest, EndRequest, ForgetRequest, MergeRequest)
+_BODIES = (TurnsRequest, RecallRequest, EndRequest, ForgetRequest, MergeRequest, TokenRequest)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -40,11 +47,13 @@ async def read(request: Request, model: type[_Model]) -> _Model:
 
 async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body as it arrives, up to a limit in bytes."""
-    size = 0
+    size, refusal = 0, TooLarge(f"the body is over the limit of {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
     try:
         async for chunk in request.stream():
             if (size := size + len(chunk)) > limit:
-                raise TooLarge(f"the body is over the limit of {limit:,} bytes")
+                raise refusal
             yield chunk
     except ClientDisconnect:
         raise Invalid("the body was cut short") from None
@@ -66,3 +75,6 @@ def document(app: FastAPI) -> None:
     models = [(model, "validation") for model in _BODIES]
     _, found = models_json_schema(models, ref_template=_SCHEMA_REF)  # type: ignore[arg-type]
     app.openapi()["components"]["schemas"].update(found["$defs"])
+    # So that /docs offers to send a key. None is needed until one exists.
+    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    app.openapi()["security"] = [{}, {"key": []}]

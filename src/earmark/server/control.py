@@ -9,8 +9,9 @@ from fastapi import APIRouter, Query, Request, Response
 from earmark.models import Forgotten, Imported, Merged
 from earmark.requests import ForgetRequest, ImportRequest, MergeRequest, UserRequest
 from earmark.server.bodies import chunks, read, reply, takes
-from earmark.server.failures import ErrorBody
-from earmark.server.service import Tenant, run_on, service_of
+from earmark.server.callers import Calling
+from earmark.server.failures import ERRORS
+from earmark.server.service import run_on, service_of
 
 # An import is checked whole, in memory, before any of it is stored. `earmark import` has no limit.
 MAX_IMPORT_BYTES = 256 * 2**20
@@ -18,32 +19,34 @@ _SPOOLED_BYTES = 8 * 2**20
 _JSON_LINES = "application/x-ndjson"
 _EXPORT = {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}
 
-router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
+router = APIRouter(responses=ERRORS)
 
 
 @router.post("/v1/forget", response_model=Forgotten, openapi_extra=takes(ForgetRequest))
-async def forget(request: Request, tenant: Tenant) -> Response:
+async def forget(request: Request, caller: Calling) -> Response:
     """Forget items, with their turns and all that was drawn from them."""
     service = service_of(request)
     body, control = await read(request, ForgetRequest), service.engine.control
+    tenant = caller.tenant_of(body.user_id)
     await service.settle(tenant, body.user_id)
     return await run_on(service.pools.waits, lambda: reply(control.forget(tenant, body)))
 
 
 @router.post("/v1/merge", openapi_extra=takes(MergeRequest))
-async def merge(request: Request, tenant: Tenant) -> Merged:
+async def merge(request: Request, caller: Calling) -> Merged:
     """Move one user's memory into another's."""
     service = service_of(request)
-    body = await read(request, MergeRequest)
+    tenant, body = caller.whole_tenant(), await read(request, MergeRequest)
     await service.settle(tenant, body.user_id)
     return await run_on(service.pools.waits, lambda: service.engine.control.merge(tenant, body))
 
 
 @router.get("/v1/export", response_class=Response, responses={200: _EXPORT})
 async def export(
-    request: Request, tenant: Tenant, query: Annotated[UserRequest, Query()]
+    request: Request, caller: Calling, query: Annotated[UserRequest, Query()]
 ) -> Response:
     """A user's whole memory, as JSON Lines."""
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     control = service.engine.control
     await service.settle(tenant, query.user_id)
@@ -55,9 +58,10 @@ async def export(
 
 @router.post("/v1/import", openapi_extra={"requestBody": {"required": True, **_EXPORT}})
 async def import_(
-    request: Request, tenant: Tenant, query: Annotated[ImportRequest, Query()]
+    request: Request, caller: Calling, query: Annotated[ImportRequest, Query()]
 ) -> Imported:
     """Store an export, all or none. It is recallable when this answers."""
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     control, pool = service.engine.control, service.pools.waits
     with SpooledTemporaryFile(_SPOOLED_BYTES) as file:

@@ -1,12 +1,14 @@
 """Gives every failure one shape, whoever raised it. On a websocket it refuses the handshake."""
 
+from typing import Any
+
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from earmark.errors import EarmarkError, Invalid, NotFound, from_causes
+from earmark.errors import EarmarkError, Invalid, NotFound, RateLimited, Unauthorized, from_causes
 from earmark.server.bodies import reply
 
 
@@ -17,6 +19,15 @@ class ErrorDetail(BaseModel):
 
 class ErrorBody(BaseModel):
     error: ErrorDetail
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "default": {"model": ErrorBody, "description": "An error"}
+}
+_HEADERS = {
+    Unauthorized.code: {"WWW-Authenticate": "Bearer"},
+    RateLimited.code: {"Retry-After": "1"},
+}
 
 
 def handle_failures(app: FastAPI) -> None:
@@ -44,4 +55,6 @@ async def _respond(connection: HTTPConnection, failure: Exception) -> Response:
 
 def error_response(error: EarmarkError, status: int | None = None) -> Response:
     detail = ErrorDetail(code=error.code, message=str(error))
-    return reply(ErrorBody(error=detail), status or error.status)
+    response = reply(ErrorBody(error=detail), status or error.status)
+    response.headers.update(_HEADERS.get(error.code, {}))
+    return response

@@ -2,14 +2,15 @@
 
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.types import Receive, Scope, Send
 
+from earmark.errors import validating
 from earmark.fields import Id
 from earmark.requests import UserRequest
-from earmark.server.service import Service, Tenant, run_on, service_of
+from earmark.server.callers import Calling, query_of
+from earmark.server.service import Service, run_on, service_of
 
 router = APIRouter()
 
@@ -24,7 +25,10 @@ def load_tools() -> ModuleType:
 
 
 @router.api_route("/mcp", methods=["GET", "POST", "DELETE"], include_in_schema=False)
-async def mcp(request: Request, tenant: Tenant, query: Annotated[McpQuery, Query()]) -> Response:
+async def mcp(request: Request, caller: Calling) -> Response:
+    with validating():
+        query = McpQuery.model_validate(query_of(request, caller))
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     await run_on(service.pools.reads, load_tools)
     return _Handover(service, tenant, query)

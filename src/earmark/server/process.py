@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Thread
 
 import uvicorn
@@ -17,16 +17,20 @@ from earmark.server.guard import is_loopback
 from earmark.server.listen import listen, server_for, url_of
 from earmark.server.mcp import load_tools
 from earmark.settings import Settings
+from earmark.store import keys
+from earmark.store.database import Database, exists
 
 logger = logging.getLogger(__name__)
 
 
 def serve(settings: Settings) -> None:
     """Run until SIGINT or SIGTERM. If the engine cannot start, stop and raise why."""
-    if not (is_loopback(settings.host) or settings.allow_remote):
+    exposed = not (is_loopback(settings.host) or settings.allow_remote)
+    if exposed and not _has_keys(settings):
         raise Invalid(
             f"serving on {settings.host} would let anyone who reaches it read every memory; "
-            "pass --allow-remote if something else keeps them out"
+            "create a key with `earmark keys create`, or pass --allow-remote if something else "
+            "keeps them out"
         )
     # A recall takes the GIL back after each call into ONNX, FAISS or SQLite. While the worker
     # is busy, each of those waits a whole switch interval, which by default is 5 ms.
@@ -35,7 +39,7 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     engine: Future[Engine] = Future()
-    server = server_for(create_app(engine, settings))
+    server = server_for(create_app(engine, settings, had_keys=exposed))
     with listen(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
         logger.info("Listening on %s; loading the models", url_of(listener))
         # A daemon, so that Ctrl+C need not wait for a download.
@@ -43,6 +47,13 @@ def serve(settings: Settings) -> None:
         server.run([listener])
     if engine.done():
         engine.result().close()
+
+
+def _has_keys(settings: Settings) -> bool:
+    if not exists(settings.data):
+        return False
+    with closing(Database(settings.data)) as database, database.reading() as connection:
+        return keys.revision(connection) > 0
 
 
 def _load(settings: Settings, engine: Future[Engine], server: uvicorn.Server) -> None:

@@ -1,27 +1,32 @@
 """The HTTP routes. Each reads a request, picks a pool, and hands over to the engine."""
 
+import math
+import time
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from earmark.models import Graphs, Hearing, ItemPage, Recall
+from earmark.models import Graphs, Hearing, ItemPage, Recall, Token
 from earmark.requests import (
     EndRequest,
     HearRequest,
     ItemsRequest,
     RecallRequest,
+    TokenRequest,
     TurnsRequest,
     UserRequest,
 )
 from earmark.server.bodies import MAX_BODY_BYTES, chunks, read, reply, takes
-from earmark.server.failures import ErrorBody
-from earmark.server.service import Tenant, run_on, service_of
+from earmark.server.callers import Calling
+from earmark.server.failures import ERRORS
+from earmark.server.service import run_on, service_of
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _AUDIO = {"required": True, "content": {"application/octet-stream": _FILE}}
 
-router = APIRouter(responses={"default": {"model": ErrorBody, "description": "An error"}})
+router = APIRouter(responses=ERRORS)
 
 
 class TurnIds(BaseModel):
@@ -34,27 +39,30 @@ class Ok(BaseModel):
 
 # Routes are tried in order, so the one in a hurry comes first.
 @router.post("/v1/recall", response_model=Recall, openapi_extra=takes(RecallRequest))
-async def recall(request: Request, tenant: Tenant) -> Response:
+async def recall(request: Request, caller: Calling) -> Response:
     """Recall what bears on `text`, or give the opening brief without it."""
     service = service_of(request)
     body = await read(request, RecallRequest)
+    tenant = caller.tenant_of(body.user_id)
     return await run_on(service.pools.recalls, lambda: reply(service.engine.recall(tenant, body)))
 
 
 @router.post("/v1/turns", openapi_extra=takes(TurnsRequest))
-async def remember(request: Request, tenant: Tenant) -> TurnIds:
+async def remember(request: Request, caller: Calling) -> TurnIds:
     """Store turns, all or none. They are durable and recallable when this answers."""
     service = service_of(request)
     body = await read(request, TurnsRequest)
+    tenant = caller.tenant_of(body.user_id)
     receipts = await run_on(service.pools.writes, lambda: service.engine.remember(tenant, body))
     return TurnIds(turn_ids=[receipt.turn_id for receipt in receipts])
 
 
 @router.post("/v1/sessions/end", openapi_extra=takes(EndRequest))
-async def end_session(request: Request, tenant: Tenant) -> Ok:
+async def end_session(request: Request, caller: Calling) -> Ok:
     """End a session. With `wait`, answer when all learning from it is done."""
     service = service_of(request)
     body = await read(request, EndRequest)
+    tenant = caller.tenant_of(body.user_id)
     await service.settle(tenant, body.user_id)
     pool = service.pools.waits if body.wait else service.pools.writes
     await run_on(pool, lambda: service.engine.end_session(tenant, body))
@@ -63,18 +71,20 @@ async def end_session(request: Request, tenant: Tenant) -> Ok:
 
 @router.get("/v1/items", response_model=ItemPage)
 async def items(
-    request: Request, tenant: Tenant, query: Annotated[ItemsRequest, Query()]
+    request: Request, caller: Calling, query: Annotated[ItemsRequest, Query()]
 ) -> Response:
     """List a user's items, oldest first."""
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     return await run_on(service.pools.reads, lambda: reply(service.engine.items(tenant, query)))
 
 
 @router.get("/v1/graph", response_model=Graphs)
 async def graph(
-    request: Request, tenant: Tenant, query: Annotated[UserRequest, Query()]
+    request: Request, caller: Calling, query: Annotated[UserRequest, Query()]
 ) -> Response:
     """Both of a user's graphs, as networkx node-link JSON."""
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     return await run_on(
         service.pools.reads, lambda: reply(service.engine.graph(tenant, query.user_id))
@@ -82,12 +92,28 @@ async def graph(
 
 
 @router.post("/v1/hear", openapi_extra={"requestBody": _AUDIO})
-async def hear(request: Request, tenant: Tenant, query: Annotated[HearRequest, Query()]) -> Hearing:
+async def hear(
+    request: Request, caller: Calling, query: Annotated[HearRequest, Query()]
+) -> Hearing:
     """The words and the delivery of an audio file. Nothing is stored."""
+    tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     listening = service.engine.listening
-    parts = [chunk async for chunk in chunks(request, MAX_BODY_BYTES)]
-    return await service.hear(lambda: listening.hear(tenant, query, b"".join(parts)))
+    with service.hearing():
+        parts = [chunk async for chunk in chunks(request, MAX_BODY_BYTES)]
+        return await run_on(
+            service.pools.files, lambda: listening.hear(tenant, query, b"".join(parts))
+        )
+
+
+@router.post("/v1/tokens", openapi_extra=takes(TokenRequest))
+async def token(request: Request, caller: Calling) -> Token:
+    """A short-lived key for one user alone, to hand to a browser."""
+    service = service_of(request)
+    body, access = await read(request, TokenRequest), service.engine.access
+    expires = math.ceil(time.time() + body.ttl_s)
+    made = await run_on(service.pools.waits, lambda: access.token(caller, body.user_id, expires))
+    return Token(token=made, expires_at=datetime.fromtimestamp(expires, UTC))
 
 
 @router.get("/healthz")

@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from earmark.control.access import Access
 from earmark.engine import Engine
 from earmark.errors import Unavailable
 from earmark.events import StreamOptions
 from earmark.listening import require_audio
 from earmark.live.driver import Driver
 from earmark.live.pools import Pools
-from earmark.records import DEFAULT_TENANT, Owner
+from earmark.records import Owner
+from earmark.server.rates import Rates
+from earmark.settings import Settings
 from earmark.traffic import cores
 
 _T = TypeVar("_T")
@@ -28,9 +30,15 @@ MAX_FILES = 16
 class Service:
     """An engine that may still be loading, and the pools that its calls run on."""
 
-    def __init__(self, engine: Engine | Future[Engine]) -> None:
+    def __init__(self, engine: Engine | Future[Engine], settings: Settings, had_keys: bool) -> None:
+        self.had_keys = had_keys
+        """Whether the store had keys at the start. A store never loses them."""
         self._engine = engine
         self.pools = Pools()
+        self.rates = Rates(settings.max_requests_per_s)
+        self._max_streams = settings.max_streams
+        self._refreshing: asyncio.Future[None] | None = None
+        self._open_streams = 0
         self._streams: dict[Owner, set[Driver]] = {}
         self._transcribing = 0
         self._files = 0
@@ -43,29 +51,51 @@ class Service:
             raise Unavailable("the server is still loading its models; try again shortly")
         return self._engine.result()
 
+    async def access(self) -> Access:
+        """The keys, as they are now. Requests that find them stale share one read of the store."""
+        access = self.engine.access
+        for _ in range(2):  # A read that was under way may have begun too long ago.
+            if not access.is_stale:
+                break
+            joined = self._refreshing is not None and not self._refreshing.done()
+            if self._refreshing is None or not joined:
+                self._refreshing = run_on(self.pools.keys, access.refresh)
+            await asyncio.shield(self._refreshing)
+            if not joined:
+                break
+        return access
+
     @contextmanager
     def streaming(self, tenant: str, options: StreamOptions) -> Iterator[Driver]:
+        if self._open_streams >= self._max_streams:
+            raise Unavailable(
+                f"this server has {self._max_streams:,} streams open, the limit of its "
+                "`max_streams` setting; try again, or another server"
+            )
         driver = Driver(self.engine, self.pools, tenant, options)
         if driver.transcribes:
             self._admit_audio()
         self._transcribing += driver.transcribes
         owner = Owner(tenant, options.user_id)
         self._streams.setdefault(owner, set()).add(driver)
+        self._count_streams(+1)
         try:
             yield driver
         finally:
+            self._count_streams(-1)
             self._transcribing -= driver.transcribes
             self._streams[owner].remove(driver)
             if not self._streams[owner]:
                 del self._streams[owner]
 
-    async def hear(self, call: Callable[[], _T]) -> _T:
-        """Run the hearing of a whole file, unless too many already wait."""
+    @contextmanager
+    def hearing(self) -> Iterator[None]:
+        """A place for one whole file, from its first byte until it is heard."""
         if self._files >= MAX_FILES:
             raise Unavailable(f"{MAX_FILES} files are waiting to be heard; try again shortly")
         self._files += 1
         try:
-            return await run_on(self.pools.files, call)
+            yield
         finally:
             self._files -= 1
 
@@ -73,6 +103,10 @@ class Service:
         """Wait for the last writes of the user's closed streams. A client cannot see them end."""
         for driver in list(self._streams.get(Owner(tenant, user_id), ())):
             await driver.settle()
+
+    def _count_streams(self, change: int) -> None:
+        self._open_streams += change
+        self.engine.meter.streams.set(self._open_streams)
 
     def _admit_audio(self) -> None:
         require_audio()
@@ -92,11 +126,3 @@ def service_of(connection: HTTPConnection) -> Service:
 def run_on(pool: Executor, call: Callable[[], _T]) -> asyncio.Future[_T]:
     """Run a blocking call off the event loop."""
     return asyncio.get_running_loop().run_in_executor(pool, call)
-
-
-async def _tenant() -> str:
-    # Async, as every dependency here must be: FastAPI sends any other through a thread.
-    return DEFAULT_TENANT
-
-
-Tenant = Annotated[str, Depends(_tenant)]

@@ -1,36 +1,63 @@
 """The stream's route: a websocket as the driver's transport."""
 
+import asyncio
 from contextlib import suppress
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from starlette.websockets import WebSocketState
 
-from earmark.errors import validating
-from earmark.events import TIMEZONE_HEADER, StreamOptions
-from earmark.server.service import Tenant, service_of
+from earmark.control.access import Caller
+from earmark.errors import Unauthorized, Unavailable, validating
+from earmark.events import TIMEZONE_HEADER, Error, StreamOptions, encode
+from earmark.server.callers import Calling, query_of
+from earmark.server.service import Service, service_of
 
 router = APIRouter()
 
+_RECHECK_S = 1.0
+_POLICY_VIOLATION = 1008
+
 
 @router.websocket("/v1/stream")
-async def stream(websocket: WebSocket, tenant: Tenant) -> None:
+async def stream(websocket: WebSocket, caller: Calling) -> None:
     service = service_of(websocket)
     with validating():
-        options = StreamOptions.model_validate(dict(websocket.query_params))
-    with service.streaming(tenant, options) as driver:
+        options = StreamOptions.model_validate(query_of(websocket, caller))
+    with service.streaming(caller.tenant_of(options.user_id), options) as driver:
         zone = options.timezone or service.engine.settings.timezone
         await websocket.accept(headers=[(TIMEZONE_HEADER.encode(), zone.encode())])
         transport = _WebSocketTransport(websocket)
-        await driver.run(transport)
+        watching = asyncio.create_task(_until_revoked(service, caller, transport))
+        try:
+            await driver.run(transport)
+        finally:
+            watching.cancel()
     await transport.close()
+
+
+async def _until_revoked(
+    service: Service, caller: Caller, transport: "_WebSocketTransport"
+) -> None:
+    while True:
+        await asyncio.sleep(_RECHECK_S)
+        try:
+            (await service.access()).confirm(caller)
+        except Unavailable:
+            continue
+        except Unauthorized as error:
+            await transport.expel(error)
+            return
 
 
 class _WebSocketTransport:
     def __init__(self, websocket: WebSocket) -> None:
         self._websocket = websocket
+        self._expelled = False
 
     async def receive(self) -> str | bytes | None:
         message = await self._websocket.receive()
+        if self._expelled:
+            return None
         text: str | None = message.get("text")
         return message.get("bytes") if text is None else text
 
@@ -41,10 +68,16 @@ class _WebSocketTransport:
             with suppress(WebSocketDisconnect, RuntimeError):
                 await self._websocket.send_text(frame)
 
-    async def close(self) -> None:
+    async def expel(self, cause: Unauthorized) -> None:
+        """Nothing more is read, whatever the client does about the close."""
+        self._expelled = True
+        await self.send(encode(Error.of(cause)))
+        await self.close(_POLICY_VIOLATION)
+
+    async def close(self, code: int = 1000) -> None:
         if self._connected:
             with suppress(WebSocketDisconnect, RuntimeError):
-                await self._websocket.close()
+                await self._websocket.close(code)
 
     @property
     def _connected(self) -> bool:

@@ -11,6 +11,10 @@ _PUT = text(
     "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 )
 
+_PUT_ONCE = text(
+    "INSERT INTO properties (name, value) VALUES (:name, :value) ON CONFLICT DO NOTHING"
+)
+
 
 class Property(StrEnum):
     EMBEDDER = "embedder"
@@ -19,6 +23,8 @@ class Property(StrEnum):
     """When something was last forgotten."""
     SCRUBBED = "scrubbed"
     """What `FORGOTTEN` was when the last scrub of the files began."""
+    TOKEN_SECRET = "token_secret"
+    """What tokens are signed with. Unset until the first is made."""
 
 
 def get(connection: Connection, name: Property) -> str | None:
@@ -31,3 +37,9 @@ def get(connection: Connection, name: Property) -> str | None:
 def put(connection: Connection, name: Property, value: str) -> None:
     """Other writers of this property wait from here to the commit, so put it last."""
     connection.execute(_PUT, {"name": name, "value": value})
+
+
+def put_once(connection: Connection, name: Property, value: str) -> str:
+    """Set a property unless it is set, and return what it is."""
+    connection.execute(_PUT_ONCE, {"name": name, "value": value})
+    return get(connection, name) or value

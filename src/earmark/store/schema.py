@@ -228,3 +228,13 @@ pulls = Table(
     Column("at", Double, nullable=False),
     Column("version", BigInteger, nullable=False),  # Of the write that ended the first reading.
 )
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),  # The row stays, so that revoking the last key opens nothing.
+)

@@ -1,0 +1,67 @@
+"""Reads one stream's metrics off the events that pass, either way."""
+
+from dataclasses import dataclass
+
+from earmark import events
+from earmark.live.tracker import MAX_OPEN_TURNS
+from earmark.meter import STAGES, Meter, Push
+
+
+@dataclass(slots=True)
+class _Turn:
+    reported_ms: float = 0.0
+    push: Push | None = None
+    """The first of the present pause."""
+    first_query: str | None = None
+    redone: bool = False
+
+
+class Tally:
+    def __init__(self, meter: Meter, tenant: str, options: events.StreamOptions) -> None:
+        self._meter = meter
+        self._tenant = tenant
+        self._options = options
+        self._turns: dict[str, _Turn] = {}
+
+    def see(self, event: events.ClientEvent | events.ServerEvent) -> None:
+        match event:
+            case events.SpeechStart():
+                self._turn(event.turn_id).push = None
+            case events.SpeechStop():
+                self._turn(event.turn_id).reported_ms = event.silence_ms
+            case events.Memories(turn_id=str(turn_id)):
+                self._memories(self._turn(turn_id), event)
+            case events.Committed() | events.Cancel():
+                self._conclude(event.turn_id)
+            case events.Error():
+                self._meter.stream_failed(event.code)
+
+    def close(self) -> None:
+        for turn_id in self._turns:
+            self._conclude(turn_id)
+
+    def _memories(self, turn: _Turn, event: events.Memories) -> None:
+        if turn.first_query is not None:
+            turn.redone = event.query != turn.first_query
+        elif event.request_id is None and turn.push is None:
+            turn.first_query = event.query or None
+        if (since := event.timings_ms.get("since_silence")) is None:
+            return
+        if turn.push is not None:
+            turn.push.refreshed_ms = since
+            return
+        stages = {name: ms for name, ms in event.timings_ms.items() if name in STAGES}
+        marks = self._options.pause_ms, self._options.window_ms
+        turn.push = Push(*marks, turn.reported_ms, since, stages, event.pool)
+        self._meter.pushed(self._tenant, turn.push)
+
+    def _conclude(self, turn_id: str) -> None:
+        if (turn := self._turns.get(turn_id)) and turn.first_query is not None:
+            self._meter.speculated("redone" if turn.redone else "used")
+            turn.first_query = None
+
+    def _turn(self, turn_id: str) -> _Turn:
+        if turn_id not in self._turns and len(self._turns) >= MAX_OPEN_TURNS:
+            self._conclude(oldest := next(iter(self._turns)))
+            del self._turns[oldest]
+        return self._turns.setdefault(turn_id, _Turn())

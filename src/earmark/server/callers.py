@@ -1,0 +1,33 @@
+"""Lets a request in: who is calling, and whether they are calling too fast."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from earmark.control.access import Caller
+from earmark.server.service import service_of
+
+# A browser can set no header on a websocket, and some MCP clients take nothing but a URL.
+_TAKE_TOKEN_IN_QUERY = ("/v1/stream", "/mcp")
+
+
+async def _caller(connection: HTTPConnection) -> Caller:
+    # Async, as every dependency here must be: FastAPI sends any other through a thread.
+    service = service_of(connection)
+    scheme, _, credential = connection.headers.get("authorization", "").partition(" ")
+    credential = credential.strip() if scheme.lower() == "bearer" else ""
+    if not credential and connection.scope["path"].endswith(_TAKE_TOKEN_IN_QUERY):
+        credential = connection.query_params.get("token", "")
+    caller = (await service.access()).identify(credential)
+    service.rates.admit(caller)
+    return caller
+
+
+Calling = Annotated[Caller, Depends(_caller)]
+
+
+def query_of(connection: HTTPConnection, caller: Caller) -> dict[str, str]:
+    """The query of a route that takes a token there. The token may stand in for `user_id`."""
+    query = {} if caller.user_id is None else {"user_id": caller.user_id}
+    return query | {name: text for name, text in connection.query_params.items() if name != "token"}

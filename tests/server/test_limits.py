@@ -1,0 +1,90 @@
+import json
+import socket
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from earmark import Settings
+from earmark.control.access import Caller
+from earmark.engine import Engine
+from earmark.errors import RateLimited
+from earmark.fields import MAX_METADATA_DEPTH
+from earmark.server.private import private_server
+from earmark.server.rates import TOKEN_RATE, Rates
+from tests.helpers import User
+from tests.learn.test_jobs import eventually
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    data = str(tmp_path_factory.mktemp("limits"))
+    with Engine(Settings(data=data, reranker="", max_streams=1)) as opened:
+        yield opened
+
+
+def turns(user_id, **fields):
+    return {"user_id": user_id, "session_id": "s", "turns": [{"text": "Hi.", **fields}]}
+
+
+def test_metadata_may_nest_up_to_its_limit(http, engine):
+    nested = {}
+    for _ in range(MAX_METADATA_DEPTH - 1):
+        nested = {"in": nested}
+    refused = http.post("/v1/turns", json=turns("deep", metadata={"in": nested}))
+    assert (refused.status_code, User(engine, "deep").items()) == (413, [])
+    assert "limit of 100 levels" in refused.text
+    assert http.post("/v1/turns", json=turns("deep", metadata=nested)).is_success
+    assert http.get("/v1/items?user_id=deep").json()["items"][0]["metadata"] == nested
+
+
+def test_a_body_that_is_announced_too_large_is_refused_unread(url):
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=20) as raw:
+        raw.sendall(
+            b"POST /v1/turns HTTP/1.1\r\nhost: localhost\r\ncontent-length: 99999999\r\n\r\n"
+        )
+        assert raw.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+def test_a_stream_past_the_limit_is_refused_until_one_closes(url, http):
+    address = f"{url.replace('http', 'ws')}/v1/stream?user_id=dana&session_id=s"
+    with connect(address), pytest.raises(InvalidStatus) as refused:
+        connect(address)
+    assert "max_streams" in json.loads(refused.value.response.body)["error"]["message"]
+    assert eventually(lambda: "earmark_streams 0.0" in http.get("/metrics").text)
+    with connect(address) as again:
+        assert json.loads(again.recv(20))["type"] == "ready"
+
+
+def test_a_request_past_the_rate_is_refused_and_stores_nothing(engine, monkeypatch):
+    slow = engine.settings.model_copy(update={"max_requests_per_s": 0.001})
+    monkeypatch.setattr(engine, "settings", slow)
+    with private_server(engine) as url, httpx.Client(base_url=url, trust_env=False) as http:
+        assert http.post("/v1/turns", json=turns("first")).is_success
+        refused = http.post("/v1/turns", json=turns("second"))
+        assert http.get("/readyz").is_success
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+    assert "max_requests_per_s" in refused.text
+    assert User(engine, "second").items() == []
+
+
+def test_rates_refill_and_one_browser_cannot_use_up_its_tenants():
+    now = 0.0
+    rates = Rates(128, lambda: now)
+
+    def admitted(caller):
+        for count in range(10_000):
+            try:
+                rates.admit(caller)
+            except RateLimited:
+                return count
+        return None
+
+    browser = admitted(Caller("acme", "k", "dana"))
+    assert browser == pytest.approx(5 * TOKEN_RATE, abs=1)
+    assert admitted(Caller("acme", "k")) == 640 - browser
+    assert admitted(Caller("other", "k2")) == 640
+    now += 1
+    assert admitted(Caller("acme", "k")) == 128
