@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from earmark import Settings, Turn
+from earmark.control import scrub
 from earmark.engine import Engine
 from earmark.errors import Unavailable
 from earmark.learn import breaker
@@ -65,6 +66,7 @@ class Line:
 def _quick_retries(monkeypatch):
     monkeypatch.setattr(jobs, "_FIRST_RETRY_S", 0.001)
     monkeypatch.setattr(breaker, "_MAX_PAUSE_S", 0.02)
+    monkeypatch.setattr(scrub, "_GRACE_S", 0)
 
 
 @pytest.fixture

@@ -22,9 +22,9 @@ def scrape(http):
     }
 
 
-async def pushed(stream, query):
+async def pushed(stream, turn_id):
     async for event in stream:
-        if event.type == "memories" and event.query == query:
+        if event.type == "memories" and event.turn_id == turn_id:
             return
 
 
@@ -35,7 +35,7 @@ async def test_a_call_shows_in_the_metrics_without_its_user_or_words(url, http, 
             await stream.speech_start(turn_id)
             await stream.transcript(turn_id, "my bees")
             await stream.speech_stop(turn_id, silence_ms=silence_ms)
-            await pushed(stream, "my bees")
+            await pushed(stream, turn_id)
             await stream.transcript(turn_id, final, final=True)
             await stream.recall(turn_id, deadline_ms=20_000)
             await stream.commit(turn_id)

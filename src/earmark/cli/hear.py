@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.options import Config, Data
+from earmark.cli.options import Config, Data, Tenant
 from earmark.cli.store import open_engine
 from earmark.errors import validating
 from earmark.requests import HearRequest
@@ -22,6 +22,7 @@ def hear(
     data: Data = None,
     config: Config = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print it on one line.")] = False,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> None:
     """Print, as JSON, the words and the delivery of an audio file. Nothing is stored."""
     settings = Settings.load(config, data=data).without_llm()
