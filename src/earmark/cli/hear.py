@@ -10,6 +10,7 @@ import typer
 from earmark.cli.options import Config, Data, Tenant
 from earmark.cli.store import open_engine
 from earmark.errors import validating
+from earmark.records import DEFAULT_TENANT
 from earmark.requests import HearRequest
 from earmark.settings import Settings
 
