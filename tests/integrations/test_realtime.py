@@ -223,7 +223,7 @@ async def test_a_failed_transcript_is_answered_at_once_and_not_stored(app, serve
 
 
 async def test_leaving_waits_for_the_last_words_and_ends_the_session(app, server, monkeypatch):
-    monkeypatch.setattr("earmark.integrations.realtime._LAST_WORDS_S", 20)
+    monkeypatch.setattr("earmark.integrations.realtime.bridge._LAST_WORDS_S", 20)
     ended, end = [], app.dana.engine.end_session
     monkeypatch.setattr(app.dana.engine, "end_session", lambda t, r: ended.append(r) or end(t, r))
 
