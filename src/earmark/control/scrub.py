@@ -3,8 +3,10 @@
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Protocol, runtime_checkable
 
+from earmark.errors import Unavailable
 from earmark.language.tokens import TokenCounter
 from earmark.learn.extractor import Extractor
 from earmark.mind.cache import MindCache
@@ -17,6 +19,8 @@ _GRACE_S = 5.0
 # A sweep asks after every cached user, and among many users somebody is always forgetting.
 # No recall depends on it, so it gets at most this share of the time.
 _SWEEPING_SHARE = 0.05
+# Writers wait for a rewrite, so one that keeps failing must leave them most of the time.
+_REST_PER_REWRITE = 4
 
 
 @runtime_checkable
@@ -36,6 +40,7 @@ class Scrubber:
         self._extractor = extractor
         self._lock = threading.Lock()
         self._rested = 0.0
+        self._retry_at = 0.0
         self._seen, _ = self._state()
 
     def scrub(self) -> None:
@@ -50,9 +55,15 @@ class Scrubber:
             forgotten, scrubbed = self._state()
             if forgotten is None or forgotten == scrubbed:
                 return
-            self._database.rewrite_files()
-            with self._database.writing() as connection:
-                properties.put(connection, Property.SCRUBBED, forgotten)
+            began = time.monotonic()
+            try:
+                self._rewrite()
+                # The words are gone even if this note of it fails. That costs one more rewrite.
+                with suppress(Unavailable), self._database.writing() as connection:
+                    properties.put(connection, Property.SCRUBBED, forgotten)
+            finally:
+                ended = time.monotonic()
+                self._retry_at = ended + max(_GRACE_S, (ended - began) * _REST_PER_REWRITE)
 
     def follow(self) -> None:
         """The chore that follows other processes' forgetting, and finishes what a crash left."""
@@ -62,10 +73,19 @@ class Scrubber:
             self._clear_caches()
             self._seen = forgotten
             self._rested = began + (time.monotonic() - began) / _SWEEPING_SHARE
-        if not self._database.rewrites_files:
+        if not self._database.rewrites_files or time.monotonic() < self._retry_at:
             return
         if forgotten and forgotten != scrubbed and abs(time.time() - float(forgotten)) > _GRACE_S:
             self.scrub()
+
+    def _rewrite(self) -> None:
+        try:
+            self._database.rewrite_files()
+        except Unavailable as error:
+            raise Unavailable(
+                f"the items are forgotten, but their bytes may be in the store's files: {error}. "
+                "Scrubbing is retried; send the forget again to know that it is complete"
+            ) from error
 
     def _state(self) -> tuple[str | None, str | None]:
         with self._database.reading() as connection:

@@ -47,13 +47,14 @@ async def read(request: Request, model: type[_Model]) -> _Model:
 
 async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body as it arrives, up to a limit in bytes."""
-    size, refusal = 0, TooLarge(f"the body is over the limit of {limit:,} bytes")
+    # An error kept in a local would form a cycle, and hold the body until the next collection.
+    size, refusal = 0, f"the body is over the limit of {limit:,} bytes"
     if int(request.headers.get("content-length", 0)) > limit:
-        raise refusal
+        raise TooLarge(refusal)
     try:
         async for chunk in request.stream():
             if (size := size + len(chunk)) > limit:
-                raise refusal
+                raise TooLarge(refusal)
             yield chunk
     except ClientDisconnect:
         raise Invalid("the body was cut short") from None

@@ -1,11 +1,14 @@
 """The routes by which a user controls their memory. All may take long, so none uses `writes`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Annotated
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from earmark.errors import Unavailable
 from earmark.models import Forgotten, Imported, Merged
 from earmark.requests import ForgetRequest, ImportRequest, MergeRequest, UserRequest
 from earmark.server.bodies import chunks, read, reply, takes
@@ -64,8 +67,23 @@ async def import_(
     tenant = caller.tenant_of(query.user_id)
     service = service_of(request)
     control, pool = service.engine.control, service.pools.waits
-    with SpooledTemporaryFile(_SPOOLED_BYTES) as file:
-        async for chunk in chunks(request, MAX_IMPORT_BYTES):
-            await run_on(pool, partial(file.write, chunk))
-        await run_on(pool, partial(file.seek, 0))
+    with _spool() as file:
+        try:
+            async for chunk in chunks(request, MAX_IMPORT_BYTES):
+                await run_on(pool, partial(file.write, chunk))
+            await run_on(pool, partial(file.seek, 0))
+        except OSError as error:
+            raise Unavailable(
+                f"the body cannot be kept in the server's temporary folder: {error.strerror}"
+            ) from None
         return await run_on(pool, partial(control.import_, tenant, query, file))
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    file = SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115 - closed below.
+    try:
+        yield file
+    finally:
+        with suppress(OSError):  # Closing tries a failed write again.
+            file.close()

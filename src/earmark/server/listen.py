@@ -6,7 +6,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from earmark.errors import Unavailable
-from earmark.server.keepalive import PatientWebSocket
+from earmark.server.flight import InFlight
+from earmark.server.frames import BoundedWebSocket
+from earmark.server.heads import BoundedHttp
 
 # Room for the longest text with every character escaped, so that it gets an error event.
 MAX_FRAME_BYTES = 4 * 2**20
@@ -38,16 +40,17 @@ def url_of(listener: socket.socket) -> str:
 
 def server_for(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
-        app,
+        InFlight(app),
         # URLs hold user ids. uvicorn logs them in the access log and, for websockets, at INFO.
         access_log=False,
         log_level="warning",
         log_config=None,
+        http=BoundedHttp,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
         timeout_graceful_shutdown=_DRAIN_S,
-        ws=PatientWebSocket,
+        ws=BoundedWebSocket,
         ws_max_size=MAX_FRAME_BYTES,
         ws_ping_interval=PING_S,
         ws_ping_timeout=PING_S,

@@ -1,10 +1,12 @@
 """SQLite: one file, and one writer at a time."""
 
+import math
+import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, PoolProxiedConnection, create_engine, event, make_url
@@ -18,6 +20,8 @@ from earmark.store.properties import Property
 FILE_NAME = "earmark.db"
 _BUSY_TIMEOUT_S = 30
 _CHECKPOINT_RETRY_S = 0.05
+_EMPTY_THE_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
+_FULL_BYTES = 2**20
 _PRAGMAS = (
     "journal_mode = WAL",  # Readers never wait for a writer.
     "synchronous = FULL",  # An acknowledged turn survives a power cut.
@@ -71,24 +75,32 @@ class SQLite:
                 cursor.execute(self._version_sql, (*owner, Property.EMBEDDER))
                 [(version, embedder)] = cursor.fetchall()
             except sqlite3.Error as error:
-                raise Unavailable(f"the store cannot be used: {error}") from error
+                raise self._unavailable(error) from error
         return version, embedder
 
     def rewrite_files(self) -> None:
         with self._write_lock, self._connected() as connection:
             run = connection.exec_driver_sql
+            self._require_room_to_rewrite(connection)
             # `secure_delete` misses the copies of a row that rebalancing left in unused space.
             run("PRAGMA temp_store = FILE")  # The new copy may not fit in memory.
-            run("VACUUM")
-            run("PRAGMA temp_store = MEMORY")
+            try:
+                run("VACUUM")
+            except DBAPIError as error:
+                with suppress(DBAPIError):
+                    run(_EMPTY_THE_LOG)  # Or the half-written copy keeps the room that it took.
+                if _code(error.orig) == "SQLITE_FULL":
+                    raise Unavailable(
+                        "the store's disk, or that of the temporary folder, is too full for a copy"
+                    ) from error
+                raise
+            finally:
+                run("PRAGMA temp_store = MEMORY")
             deadline = time.monotonic() + _BUSY_TIMEOUT_S
             # It waits for readers by itself, but not for another process's checkpoint.
-            while run("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+            while run(_EMPTY_THE_LOG).one()[0]:
                 if time.monotonic() > deadline:
-                    raise Unavailable(
-                        "the items are forgotten, but a long read keeps their bytes in the "
-                        "store's files; they will be scrubbed when it ends"
-                    )
+                    raise Unavailable("a long read holds the store open")
                 time.sleep(_CHECKPOINT_RETRY_S)
 
     def close(self) -> None:
@@ -106,7 +118,46 @@ class SQLite:
         except IntegrityError:
             raise  # Our own bug, which trying again would not mend.
         except DBAPIError as error:
-            raise Unavailable(f"the store cannot be used: {error.orig}") from error
+            raise self._unavailable(error.orig) from error
+
+    def _unavailable(self, error: BaseException | None) -> Unavailable:
+        code = _code(error)
+        # Where it is the log's index that cannot grow, SQLite reports only an I/O error.
+        if code == "SQLITE_FULL" or (code == "SQLITE_IOERR_SHMSIZE" and self._free() < _FULL_BYTES):
+            return Unavailable("the store's disk is full, so nothing was changed; free some space")
+        if code == "SQLITE_IOERR_WRITE":
+            return Unavailable(
+                "the store's files cannot be written: a quota or a limit on file size is reached, "
+                "or the disk is failing"
+            )
+        return Unavailable(f"the store cannot be used: {error}")
+
+    def _require_room_to_rewrite(self, connection: Connection) -> None:
+        """A copy that cannot fit would first fill the disk, for every other program too."""
+        pages, unused, page_bytes = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        needed = (pages - unused) * page_bytes
+        if self._free() < needed:
+            connection.exec_driver_sql(_EMPTY_THE_LOG)
+        if (free := self._free()) < needed:
+            raise Unavailable(
+                f"the store's disk is too full for a copy, which takes {needed:,} bytes where "
+                f"{free:,} are free"
+            )
+
+    def _free(self) -> float:
+        """The bytes left on the store's disk, or infinity where its file system does not say."""
+        with suppress(OSError):
+            usage = shutil.disk_usage(Path(self._engine.url.database or "").resolve().parent)
+            if usage.total:
+                return usage.free
+        return math.inf
+
+
+def _code(error: BaseException | None) -> str | None:
+    return getattr(error, "sqlite_errorname", None)
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -1,0 +1,120 @@
+import json
+import random
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+import httpx
+import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
+
+from tests.faults.served import USER, answer, batch, commit, said, serving, stored, until
+
+pytestmark = pytest.mark.extras
+
+
+def heard(turn_id):
+    return json.dumps({"type": "transcript", "final": True, **said(turn_id)})
+
+
+def framed(text):
+    return Frame(Opcode.TEXT, text.encode()).serialize(mask=True)
+
+
+def refuses_connections(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) != 0
+
+
+def test_sigterm_answers_a_request_in_flight_and_stores_every_open_turn(tmp_path):
+    body = json.dumps(batch(said("late"))).encode()
+    head = "POST /v1/turns", f"content-length: {len(body)}", "expect: 100-continue"
+    with (
+        serving(tmp_path / "data", tmp_path / "log") as server,
+        server.stream() as stream,
+        server.raw_stream() as deaf,
+        server.raw(*head) as request,
+    ):
+        assert request.recv(4096).startswith(b"HTTP/1.1 100")
+        for name in "abc":
+            stream.send(heard(f"open-{name}"))
+            answer(stream, "memories")
+            deaf.sendall(framed(heard(f"deaf-{name}")))
+        # Each is answered with an error, until the server has no room for more and stops reading.
+        unknown = framed(json.dumps({"type": "commit", "turn_id": "t" * 256, "?" * 200: 1})) * 100
+        deaf.settimeout(1)
+        with pytest.raises(TimeoutError):
+            until(lambda: deaf.sendall(unknown))
+
+        server.process.terminate()
+        until(lambda: refuses_connections(server))
+        request.sendall(body)
+        assert request.recv(4096).startswith(b"HTTP/1.1 200")
+        with pytest.raises(ConnectionClosed) as closed:
+            answer(stream)
+        assert closed.value.rcvd.code == 1012
+        assert server.process.wait(60) == 0
+    opened = {f"{kind}-{name}" for kind in ("open", "deaf") for name in "abc"}
+    assert stored(tmp_path / "data") == {"late", *opened}
+    assert "graceful shutdown exceeded" not in (tmp_path / "log").read_text()
+
+
+def test_sigterm_while_the_models_load_exits_cleanly(tmp_path):
+    with serving(tmp_path / "data", tmp_path / "log", ready=False) as server:
+        until((tmp_path / "data" / "earmark.db").exists)
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+
+
+def post_until_killed(server, prefix, acknowledged):
+    with suppress(httpx.TransportError):
+        for index in count():
+            turns = [said(f"{prefix}-{index}-{part}") for part in "abc"]
+            acknowledged += server.remember(*turns).raise_for_status().json()["turn_ids"]
+
+
+def commit_until_killed(server, prefix, acknowledged):
+    with suppress(ConnectionClosed), server.stream() as stream:
+        for index in count():
+            event = commit(stream, said(f"{prefix}-{index}"))
+            assert event["stored"]
+            acknowledged.append(event["turn_id"])
+
+
+def forget_until_killed(server, prefix, acknowledged):
+    """So that some kills land in a rewrite of the whole file."""
+    user = f"{USER}-leaving"
+    with suppress(httpx.TransportError):
+        for index in count():
+            server.remember(said(f"{prefix}-{index}"), user=user).raise_for_status()
+            server.http.post("/v1/forget", json={"user_id": user, "all": True}).raise_for_status()
+            acknowledged.append(f"{prefix}-{index}")
+
+
+def test_what_was_acknowledged_holds_after_kill_9_at_any_moment(tmp_path):
+    moments, data = random.Random(8), tmp_path / "data"
+    kept, forgotten = set(), set()
+    for life in range(3):
+        posted, committed, gone = lists = [], [], []
+        with ThreadPoolExecutor() as pool, serving(data, tmp_path / "log") as server:
+            assert server.turn_ids() >= kept  # The server itself recovers the files.
+            writers = [
+                pool.submit(post_until_killed, server, f"http{life}", posted),
+                pool.submit(commit_until_killed, server, f"stream{life}", committed),
+                pool.submit(forget_until_killed, server, f"gone{life}", gone),
+            ]
+            until(lambda lists=lists: all(lists))
+            time.sleep(moments.uniform(0, 0.6))
+            server.process.kill()
+            for writer in writers:
+                writer.result()
+        kept |= {*posted, *committed}
+        forgotten |= set(gone)
+    found = stored(data)
+    assert found >= kept
+    assert not found & forgotten
+    batches = {turn_id[:-1] for turn_id in found if turn_id.startswith("http")}
+    assert found >= {prefix + part for prefix in batches for part in "abc"}
