@@ -23,6 +23,8 @@ ENV EARMARK_PORT=8765
 ENV EARMARK_DATA=/data
 ENV EARMARK_LOG_FORMAT=json
 ENV HF_HOME=/models
+# ONNX Runtime otherwise keeps a device id and usage events in the home folder.
+ENV ORT_DISABLE_TELEMETRY=1
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
 WORKDIR /home/earmark

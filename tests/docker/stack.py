@@ -51,6 +51,7 @@ class Stack(ExitStack):
         self.command = self.entrypoint + json.loads(*instructions("CMD"))
         self._services = files.services(files.PASSWORDS | {"POSTGRES_PASSWORD": PASSWORD})
         self._prometheus = f"127.0.0.1:{free_port()}"
+        (folder / "home").mkdir()
         (folder / "bin").mkdir()
         (folder / "bin/docker").write_text(ENGINE.format(entrypoint=shlex.join(self.entrypoint)))
         (folder / "bin/docker").chmod(0o755)
@@ -65,6 +66,8 @@ class Stack(ExitStack):
         return env | {
             "PATH": os.pathsep.join(map(str, path)),
             "PYTHONPATH": str(DOCKER.parent / "src"),
+            "PYTHONDONTWRITEBYTECODE": "",  # Six processes need not each compile the package.
+            "HOME": str(self.folder / "home"),
             "HF_HOME": HF_HOME,
             "EARMARK_MODELS": os.environ.get("EARMARK_MODELS", ""),
             "EARMARK_DATA": self.database.replace(f":{PASSWORD}", ""),

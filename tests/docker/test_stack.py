@@ -1,5 +1,6 @@
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
@@ -48,8 +49,10 @@ def started(postgres, tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("stack"), postgres.create()) as stack:
         stack.start_prometheus()  # First, since it takes five seconds to find its targets.
         seen = SimpleNamespace(stack=stack, health_before=stack.health("earmark-1"))
-        seen.keyless = files.run(*stack.command, env=stack.environment("earmark-1"))
-        seen.up = stack.up()
+        alone = stack.environment("earmark-1") | {"EARMARK_DATA": str(stack.folder / "empty")}
+        with ThreadPoolExecutor() as pool:
+            keyless = pool.submit(files.run, *stack.command, env=alone)
+            seen.up, seen.keyless = stack.up(), keyless.result()
         assert seen.up.returncode == 0, seen.up.stderr
         seen.key = seen.up.stdout.strip()
         stack.start_servers()
@@ -92,6 +95,10 @@ def test_a_scrape_needs_no_key_but_a_known_host_and_memories_need_the_key(stack)
             assert http.get("/metrics", headers={"Host": target}).status_code == 200
             assert http.get("/metrics", headers={"Host": "other.example"}).status_code == 400
             assert http.post("/v1/recall", json={"user_id": "dana"}).status_code == 401
+
+
+def test_nothing_is_written_to_the_home_folder_which_compose_makes_read_only(stack):
+    assert list((stack.folder / "home").iterdir()) == []
 
 
 def test_every_panel_has_data_after_a_call(stack):
