@@ -1,0 +1,203 @@
+"""One server under load, on loopback: many calls, a bulk import, and a soak.
+
+    python -m benchmarks.load calls locomo10.json --data runs/load --callers 100 150 200
+    python -m benchmarks.load import locomo10.json --data runs/load
+    python -m benchmarks.load soak locomo10.json --data runs/load
+
+`--data` keeps one learned user between runs, and each run works on a copy. It needs Linux. Run it while
+nothing else does.
+"""
+
+import argparse
+import asyncio
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import httpx
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import insert, literal, select
+
+from benchmarks.corpus import Corpus
+from benchmarks.load_calls import TURN_S, WINDOW_MS, Outcome, calls
+from earmark import Memory
+from earmark.fields import MAX_TURNS
+from earmark.store import schema
+from earmark.store.database import Database
+
+STORED_TURNS = 1_000
+IMPORTED = 5_000
+RECALL_GAP_S = 0.05
+_KEYS_APART = 10**6
+
+
+def names(users: int) -> list[str]:
+    return [f"caller{number}" for number in range(1, users + 1)]
+
+
+def multiply(store: Path, users: int) -> None:
+    """Give each caller the rows of the store's one user, which is quicker than learning them."""
+    with closing(Database(str(store))) as database:
+        for number, name in enumerate(names(users), start=1):
+            with database.writing() as connection:
+                for table in schema.metadata.sorted_tables:
+                    if keys := [column for column in table.c if column.name.endswith("pk")]:
+                        moved = {key: key + number * _KEYS_APART for key in keys}
+                        moved[schema.users.c.user_id] = literal(name)
+                        rows = select(*(moved.get(column, column) for column in table.c))
+                        rows = rows.where(keys[0] < _KEYS_APART)
+                        connection.execute(insert(table).from_select(list(table.c), rows))
+
+
+class Server:
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=600)
+
+    def post(self, route: str, **body: object) -> None:
+        self.http.post(f"/v1/{route}", json=body).raise_for_status()
+
+    def metrics(self) -> dict[str, float]:
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = (sample for family in families for sample in family.samples)
+        return {" ".join([each.name, *each.labels.values()]): each.value for each in samples}
+
+
+@contextmanager
+def serving_a_copy(data: Path, users: int) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
+        store, log = shutil.copytree(data, Path(scratch, "store")), Path(scratch, "log")
+        multiply(store, users)
+        subprocess.run(["sync", "--file-system", store], check=True)
+        command = [sys.executable, "-m", "earmark", "serve", "--port", "0", "--data", store]
+        with log.open("w") as written, subprocess.Popen(command, stderr=written) as process:
+            try:
+                while "Ready" not in (said := log.read_text()):
+                    if process.poll() is not None:
+                        raise SystemExit(f"the server did not start:\n{said}")
+                    time.sleep(0.1)
+                yield Server(int(re.findall(r"127\.0\.0\.1:(\d+)", said)[-1]))
+            finally:
+                process.terminate()
+        sys.stderr.writelines(x for x in log.read_text().splitlines(True) if " INFO " not in x)
+
+
+def summary(outcome: Outcome, before: dict[str, float], after: dict[str, float]) -> dict:
+    def more(name: str) -> float:
+        return after[name] - before[name]
+
+    waits = np.array(outcome.pushes_ms)
+    return {
+        "turns": outcome.turns,
+        "pushes inside the window, %": 100 * int((waits < WINDOW_MS).sum()) / outcome.turns,
+        "push ms: p50, p99, max": np.percentile(waits, [50, 99, 100]).round().tolist(),
+        "pushes lost": outcome.turns - len(waits),
+        "commits lost": outcome.commits - outcome.stored,
+        "errors": outcome.errors,
+        "reranks: done, shed, late": [
+            more(f"earmark_reranks_total {each}") for each in ("done", "shed", "late")
+        ],
+        "turns left to learn": after["earmark_jobs_backlog learning learn"],
+        "server CPU s": more("process_cpu_seconds_total"),
+    }
+
+
+def many_calls(corpus: Corpus, given: argparse.Namespace) -> Iterator[dict]:
+    turns, texts = round((given.seconds or 60) / TURN_S), corpus.texts(5_000)[STORED_TURNS:]
+    for callers in given.callers:
+        with serving_a_copy(given.data, callers) as server:
+            for name in names(callers):  # The soak has the calls that must load their user.
+                server.post("recall", user_id=name)
+            before = server.metrics()
+            outcome = asyncio.run(calls(server.port, iter(names(callers)), texts, callers, turns))
+            yield {"callers": callers} | summary(outcome, before, server.metrics())
+
+
+def bulk_import(corpus: Corpus, given: argparse.Namespace) -> Iterator[dict]:
+    [name], questions = names(1), cycle(corpus.questions(1_500))
+    turns = [{"text": text} for text in corpus.texts(IMPORTED, seed=1)]
+    with serving_a_copy(given.data, 1) as server, ThreadPoolExecutor(1) as pool:
+        importer = Server(server.port)
+
+        def recall() -> float:
+            time.sleep(RECALL_GAP_S)
+            began = time.perf_counter()
+            server.post("recall", user_id=name, text=next(questions))
+            return (time.perf_counter() - began) * 1000
+
+        def send_turns() -> None:
+            for start in range(0, IMPORTED, MAX_TURNS):
+                some = turns[start : start + MAX_TURNS]
+                importer.post("turns", user_id="new", session_id=str(start), turns=some)
+            importer.post("sessions/end", user_id="new", session_id="0", wait=True)
+
+        def send_export() -> None:
+            export = importer.http.get("/v1/export?user_id=new").content
+            importer.http.post("/v1/import?user_id=copy", content=export).raise_for_status()
+
+        idle = np.percentile([recall() for _ in range(320)][20:], 95)
+        for label, work in (("/v1/turns, until learned", send_turns), ("/v1/import", send_export)):
+            running, waits = pool.submit(work), []
+            while not running.done():
+                waits.append(recall())
+            running.result()
+            p95 = np.percentile(waits, 95)
+            yield {"during": label, "recalls": len(waits), "idle p95 ms": idle, "p95 ms": p95} | {
+                "ratio": p95 / idle,
+                "max ms": max(waits),
+            }
+
+
+def soak(corpus: Corpus, given: argparse.Namespace) -> Iterator[dict]:
+    """Calls of a minute, each for a user who is not in memory."""
+    callers, rounds = given.callers[0], round((given.seconds or 600) / 60)
+    users, texts = callers * rounds, corpus.texts(5_000)[STORED_TURNS:]
+    with serving_a_copy(given.data, users) as server, ThreadPoolExecutor(1) as pool:
+        seen = [server.metrics()]
+        load = calls(server.port, iter(names(users)), texts, callers, round(60 / TURN_S), rounds)
+        running = pool.submit(asyncio.run, load)
+        while not running.done():
+            time.sleep(5)
+            seen.append(server.metrics())
+        resident = [round(each["process_resident_memory_bytes"] / 2**20) for each in seen]
+        yield (
+            {"users": users}
+            | summary(running.result(), seen[0], seen[-1])
+            | {
+                "cap MiB": seen[0]["earmark_cache_limit_bytes"] / 2**20,
+                "most cached MiB": max(each["earmark_cache_bytes"] for each in seen) / 2**20,
+                "resident MiB, each minute": resident[::12],
+                "most resident MiB": max(resident),
+            }
+        )
+
+
+def main() -> None:
+    parts = {"calls": many_calls, "import": bulk_import, "soak": soak}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("locomo", type=Path)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--callers", type=int, nargs="+", default=[100])
+    parser.add_argument("--seconds", type=float, help="60 for calls, and 600 for the soak.")
+    given = parser.parse_args()
+    corpus = Corpus(given.locomo)
+    if not given.data.exists():
+        with Memory(given.data) as memory:
+            corpus.build(memory, STORED_TURNS)
+    for figures in parts[given.part](corpus, given):
+        print(json.dumps(figures, indent=1), flush=True)
+
+
+if __name__ == "__main__":
+    main()
