@@ -4,7 +4,7 @@
     python -m benchmarks.load import locomo10.json --data runs/load
     python -m benchmarks.load soak locomo10.json --data runs/load
 
-`--data` keeps one learned user between runs, and each run works on a copy. It needs Linux. Run it while
+`--data` keeps one learned user, and each run works on copies. It needs Linux. Run it while
 nothing else does.
 """
 
@@ -107,7 +107,7 @@ def summary(outcome: Outcome, before: dict[str, float], after: dict[str, float])
         "reranks: done, shed, late": [
             more(f"earmark_reranks_total {each}") for each in ("done", "shed", "late")
         ],
-        "turns left to learn": after["earmark_jobs_backlog learning learn"],
+        "turns left to learn": after["earmark_jobs_backlog learn learning"],
         "server CPU s": more("process_cpu_seconds_total"),
     }
 
