@@ -1,15 +1,17 @@
 """Reads the change log. This is the one way that anything reaches a mind, a first load too."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select, union
+from sqlalchemy import ColumnElement, Connection, Executable, Row, bindparam, select, union
 
 from earmark.language.embedder import Vectors
 from earmark.language.outline import Outline, outline_of
 from earmark.records import EntityKind, Owner, Relation, StoredClaim, StoredTurn
 from earmark.store.codec import SELECT_TURNS, decode_claim, decode_turn, decode_vectors
+from earmark.store.locks import USER
 from earmark.store.schema import (
     changes,
     claims,
@@ -18,7 +20,6 @@ from earmark.store.schema import (
     mentions,
     relations,
     turns,
-    users,
 )
 
 MentionRow = tuple[int, int, str, EntityKind, bool, str | None]
@@ -55,79 +56,88 @@ class Delta:
     """Grouped by turn, in the order spoken."""
 
 
+class _Reads:
+    """The statements that read the turns in a scope. Building one costs more than running it."""
+
+    def __init__(self, scope: ColumnElement[bool]) -> None:
+        self.turns = SELECT_TURNS.where(scope).order_by(turns.c.pk)
+        self.claims = select(claims).join_from(claims, turns).where(scope)
+        claimed = select(claims.c.pk).join_from(claims, turns).where(scope)
+        self.further_sources = (
+            select(further_sources.c.claim_pk, further_sources.c.turn_pk)
+            .where(further_sources.c.claim_pk.in_(claimed))
+            .order_by(further_sources.c.claim_pk, further_sources.c.position)
+        )
+        self.relations = union(
+            select(relations).where(relations.c.claim_pk.in_(claimed)),
+            select(relations).where(relations.c.other_pk.in_(claimed)),
+        ).order_by("claim_pk", "other_pk")
+        mentioned = select(mentions.c.entity_pk).join_from(mentions, turns).where(scope)
+        self.entities = (
+            select(*(entities.c[name] for name in ("pk", "key", "schema", "emerged", "vector")))
+            .where(entities.c.pk.in_(mentioned))
+            .order_by(entities.c.pk)
+        )
+        self.mentions = (
+            select(*(column for column in mentions.c if column is not mentions.c.position))
+            .join_from(turns, mentions)
+            .where(scope)
+            .order_by(turns.c.pk, mentions.c.position)
+        )
+
+
+_LOG = select(changes.c.turn_pk).where(
+    changes.c.user_pk == bindparam("user"), changes.c.version > bindparam("after")
+)
+_WHOLE, _CHANGED = _Reads(turns.c.user_pk == bindparam("user")), _Reads(turns.c.pk.in_(_LOG))
+_Rows = Callable[[Executable], Sequence[Row[*tuple[Any, ...]]]]
+
+
 def since(connection: Connection, owner: Owner, version: int) -> Delta:
     """What a mind at `version` lacks. Version 0 gives the whole user."""
-    user = connection.execute(
-        select(users).where(users.c.tenant == owner.tenant, users.c.user_id == owner.user_id)
-    ).first()
+    user = connection.execute(USER, owner._asdict()).first()
     if user is None or user.version == version:
         return Delta(version)
-    delta = Delta(user.version)
-    scope = turns.c.user_pk == user.pk
+
+    def rows(statement: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        return connection.execute(statement, {"user": user.pk, "after": version}).all()
+
+    delta, reads = Delta(user.version), _CHANGED if version else _WHOLE
     if version:
-        log = select(changes.c.turn_pk).where(
-            changes.c.user_pk == user.pk, changes.c.version > version
-        )
-        delta.changed = set(connection.scalars(log))
-        scope = turns.c.pk.in_(log)
-    _read_turns(connection, scope, delta)
-    _read_claims(connection, scope, delta)
-    _read_mentions(connection, scope, delta)
+        delta.changed = {pk for (pk,) in rows(_LOG)}
+    for read in (_read_turns, _read_claims, _read_mentions):
+        read(rows, reads, delta)
     return delta
 
 
-def _read_turns(connection: Connection, scope: ColumnElement[bool], delta: Delta) -> None:
-    rows = connection.execute(SELECT_TURNS.where(scope).order_by(turns.c.pk)).all()
-    delta.turns = [decode_turn(row) for row in rows]
+def _read_turns(rows: _Rows, reads: _Reads, delta: Delta) -> None:
+    found = rows(reads.turns)
+    delta.turns = [decode_turn(row) for row in found]
     delta.outlines = [
         outline_of(turn.text, turn.at.date(), row[-2])
-        for turn, row in zip(delta.turns, rows, strict=True)
+        for turn, row in zip(delta.turns, found, strict=True)
     ]
-    delta.turn_vectors = decode_vectors([row[-1] for row in rows])
+    delta.turn_vectors = decode_vectors([row[-1] for row in found])
 
 
-def _read_claims(connection: Connection, scope: ColumnElement[bool], delta: Delta) -> None:
-    in_scope = select(claims.c.pk).join_from(claims, turns).where(scope)
+def _read_claims(rows: _Rows, reads: _Reads, delta: Delta) -> None:
+    if not (found := sorted(rows(reads.claims), key=lambda row: int(row[0]))):
+        return
     further: dict[int, list[int]] = defaultdict(list)
-    for claim_pk, turn_pk in connection.execute(
-        select(further_sources.c.claim_pk, further_sources.c.turn_pk)
-        .where(further_sources.c.claim_pk.in_(in_scope))
-        .order_by(further_sources.c.claim_pk, further_sources.c.position)
-    ):
+    for claim_pk, turn_pk in rows(reads.further_sources):
         further[claim_pk].append(turn_pk)
-    rows = connection.execute(select(claims).join_from(claims, turns).where(scope)).all()
-    rows = sorted(rows, key=lambda row: int(row[0]))
     delta.claims = [
         StoredClaim(pk, item_id, decode_claim(body), (turn, *further.get(pk, ())), tokens, derived)
-        for pk, turn, item_id, body, tokens, derived, _vector in rows
+        for pk, turn, item_id, body, tokens, derived, _vector in found
     ]
-    delta.claim_vectors = decode_vectors([row[-1] for row in rows])
-    either_end = union(
-        select(relations).where(relations.c.claim_pk.in_(in_scope)),
-        select(relations).where(relations.c.other_pk.in_(in_scope)),
-    )
+    delta.claim_vectors = decode_vectors([row[-1] for row in found])
     kinds = {relation.value: relation for relation in Relation}
-    in_order = either_end.order_by("claim_pk", "other_pk")
-    delta.relations = [
-        (one, other, kinds[kind]) for one, other, kind in connection.execute(in_order)
-    ]
+    delta.relations = [(one, other, kinds[kind]) for one, other, kind in rows(reads.relations)]
 
 
-def _read_mentions(connection: Connection, scope: ColumnElement[bool], delta: Delta) -> None:
-    in_scope = select(mentions.c.entity_pk).join_from(mentions, turns).where(scope)
-    rows = connection.execute(
-        select(
-            entities.c.pk, entities.c.key, entities.c.schema, entities.c.emerged, entities.c.vector
-        )
-        .where(entities.c.pk.in_(in_scope))
-        .order_by(entities.c.pk)
-    ).all()
-    delta.entities = [EntityRow(*row[:-1]) for row in rows]
-    delta.entity_vectors = decode_vectors([row[-1] for row in rows])
-    named = connection.execute(
-        select(*(column for column in mentions.c if column is not mentions.c.position))
-        .join_from(turns, mentions)
-        .where(scope)
-        .order_by(turns.c.pk, mentions.c.position)
-    )
-    delta.mentions = list(map(tuple, named.all()))
+def _read_mentions(rows: _Rows, reads: _Reads, delta: Delta) -> None:
+    delta.mentions = list(map(tuple, rows(reads.mentions)))
+    if delta.mentions:
+        found = rows(reads.entities)
+        delta.entities = [EntityRow(*row[:-1]) for row in found]
+        delta.entity_vectors = decode_vectors([row[-1] for row in found])

@@ -32,6 +32,7 @@ PATIENCE = 4
 _FIRST_RETRY_S = 0.25
 # The backend's lane paces itself as a whole, so its jobs can afford to look again soon.
 _MAX_RETRY_S = {Lane.LEARNING: 300.0, Lane.BACKEND: 15.0}
+_ENQUEUE = insert(jobs)
 _UNLEASED = {"lease": None, "leased_until": None}
 
 
@@ -66,7 +67,7 @@ def enqueue(
 ) -> None:
     common = {"user_pk": user_pk, "lane": kind.lane, "kind": kind, "version": version}
     if rows := [common | {"ref": str(ref), "attempts": 0, "due": 0.0} for ref in refs]:
-        connection.execute(insert(jobs), rows)
+        connection.execute(_ENQUEUE, rows)
 
 
 def any_due(connection: Connection, lane: Lane) -> bool:

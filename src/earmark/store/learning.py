@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import BindParameter, ColumnElement, bindparam, delete, insert, select
 
 from earmark.language.embedder import Vectors
 from earmark.records import Mention, Relation, StoredClaim
@@ -11,6 +11,12 @@ from earmark.store.codec import encode_claim, encode_vector
 from earmark.store.kinds import JobKind
 from earmark.store.schema import claims, entities, further_sources, mentions, relations
 from earmark.store.write import Write, chunks
+
+_TURNS: BindParameter[Sequence[int]] = bindparam("turns", expanding=True)
+_ANY_READING = select(
+    select(claims.c.pk).where(claims.c.turn_pk.in_(_TURNS)).exists()
+    | select(mentions.c.turn_pk).where(mentions.c.turn_pk.in_(_TURNS)).exists()
+)
 
 
 def add_entities(write: Write, described: Mapping[str, tuple[str, Vectors]]) -> dict[str, int]:
@@ -104,6 +110,9 @@ def add_relations(write: Write, new: Iterable[tuple[int, int, Relation]]) -> Non
 def clear_readings(write: Write, turn_pks: Iterable[int]) -> None:
     """Drop what an extractor read in these turns, and the entities that only they mentioned."""
     for some in chunks(turn_pks):
+        write.changed.update(some)
+        if not write.connection.scalar(_ANY_READING, {"turns": some}):
+            continue  # Most turns are read only once.
         _remove_claims(write, claims.c.turn_pk.in_(some) & ~claims.c.consolidated)
         gone = delete(mentions).where(mentions.c.turn_pk.in_(some)).returning(mentions.c.entity_pk)
         mentioned = select(mentions.c.turn_pk).where(mentions.c.entity_pk == entities.c.pk)
@@ -115,7 +124,6 @@ def clear_readings(write: Write, turn_pks: Iterable[int]) -> None:
             }:
                 emergence.dissolve(write, schemas)
                 sessions.request_consolidation(write)
-        write.changed.update(some)
 
 
 def unlearn(write: Write, turn_pks: Sequence[int]) -> None:

@@ -4,7 +4,7 @@ Whoever changes a user's rows, jobs included, holds it first. So Earmark's trans
 deadlock, a user's versions and keys rise in the order of commit, and users never wait for others.
 """
 
-from sqlalchemy import Connection, ScalarSelect, Select, select, text
+from sqlalchemy import Connection, Select, bindparam, select, text
 
 from earmark.records import Owner
 from earmark.store.schema import users
@@ -13,6 +13,12 @@ _CREATE = text(
     "INSERT INTO users (tenant, user_id, version) VALUES (:tenant, :user_id, 0) "
     "ON CONFLICT DO NOTHING"
 )
+# Each commit runs these, so they are built once. They take an `Owner`'s fields as parameters.
+_NAMED = (users.c.tenant == bindparam("tenant"), users.c.user_id == bindparam("user_id"))
+USER = select(users.c.pk, users.c.version).where(*_NAMED)
+USER_PK = select(users.c.pk).where(*_NAMED).correlate(None).scalar_subquery()
+"""With no lock. Unlike a join, it cannot be planned from the wrong end."""
+_LOCKED = USER.with_for_update(key_share=True)
 
 
 def locked_pk(owner: Owner) -> Select[int]:
@@ -20,18 +26,12 @@ def locked_pk(owner: Owner) -> Select[int]:
     return _pk(owner).with_for_update(key_share=True)
 
 
-def pk_of(owner: Owner) -> ScalarSelect[int]:
-    """The user's pk, with no lock. Unlike a join, it cannot be planned from the wrong end."""
-    return _pk(owner).correlate(None).scalar_subquery()
-
-
 def lock_user(connection: Connection, owner: Owner) -> tuple[int, int]:
     """Wait for the user, who is created if need be. Return their pk and version."""
-    query = locked_pk(owner).add_columns(users.c.version)
-    row = connection.execute(query).first()
+    row = connection.execute(_LOCKED, owner._asdict()).first()
     if row is None:
         connection.execute(_CREATE, owner._asdict())  # It waits for a rival's first write.
-        row = connection.execute(query).one()
+        row = connection.execute(_LOCKED, owner._asdict()).one()
     return row.pk, row.version
 
 

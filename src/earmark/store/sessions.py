@@ -1,6 +1,6 @@
 """Sessions: opened by a write, and ended on request or by idleness."""
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from earmark.records import Owner
 from earmark.store.clock import NOW
@@ -9,19 +9,25 @@ from earmark.store.schema import jobs, sessions, users
 from earmark.store.write import Write
 
 _IDLE_BATCH = 100
+_TOUCH = (
+    update(sessions)
+    .where(sessions.c.user_pk == bindparam("user"), sessions.c.session_id == bindparam("session"))
+    .values(open_since=NOW)
+    .returning(sessions.c.pk)
+)
+_CREATE = (
+    insert(sessions)
+    .values(user_pk=bindparam("user"), session_id=bindparam("session"), open_since=NOW)
+    .returning(sessions.c.pk)
+)
 
 
 def reopen(write: Write, session_id: str) -> int:
     """Open a session, new or ended, and return its pk."""
-    touched = (
-        update(sessions)
-        .where(sessions.c.user_pk == write.user_pk, sessions.c.session_id == session_id)
-        .values(open_since=NOW)
-    )
-    created = insert(sessions).values(user_pk=write.user_pk, session_id=session_id, open_since=NOW)
+    which = {"user": write.user_pk, "session": session_id}
     pk: int = (
-        write.connection.execute(touched.returning(sessions.c.pk)).scalar()
-        or write.connection.execute(created.returning(sessions.c.pk)).scalar_one()
+        write.connection.execute(_TOUCH, which).scalar()
+        or write.connection.execute(_CREATE, which).scalar_one()
     )
     return pk
 

@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from earmark.records import Owner
-from earmark.store.locks import pk_of
+from earmark.store.locks import USER_PK
 from earmark.store.schema import tombstones
 from earmark.store.write import Write, chunks
+
+_AMONG = select(tombstones.c.digest).where(
+    tombstones.c.user_pk == USER_PK, tombstones.c.digest.in_(bindparam("digests", expanding=True))
+)
 
 
 class Marks(NamedTuple):
@@ -33,11 +37,10 @@ class Marks(NamedTuple):
 
 def among(connection: Connection, owner: Owner, digests: Iterable[str]) -> set[str]:
     """Those of the digests that are tombstones of the user's."""
-    query = select(tombstones.c.digest).where(tombstones.c.user_pk == pk_of(owner))
     return {
         found
         for some in chunks(digests)
-        for found in connection.scalars(query.where(tombstones.c.digest.in_(some)))
+        for found in connection.scalars(_AMONG, owner._asdict() | {"digests": some})
     }
 
 

@@ -4,31 +4,44 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from earmark.language.embedder import Vectors
 from earmark.records import Owner, StoredTurn
 from earmark.store import learning, sessions, voices
 from earmark.store.codec import SELECT_TURNS, decode_turn, encode_turn, encode_vector
-from earmark.store.locks import pk_of
+from earmark.store.locks import USER_PK
 from earmark.store.schema import sessions as sessions_table
 from earmark.store.schema import turns
 from earmark.store.write import Write, chunks
+
+# Each commit runs these, so they are built once.
+_NAMED = sessions_table.alias()
+_SESSION = select(_NAMED.c.pk).where(
+    _NAMED.c.user_pk == USER_PK, _NAMED.c.session_id == bindparam("session")
+)
+_FIND = SELECT_TURNS.where(
+    turns.c.session_pk == _SESSION.scalar_subquery(),
+    turns.c.turn_id.in_(bindparam("turn_ids", expanding=True)),
+)
+_ADD = insert(turns).returning(turns.c.turn_id, turns.c.pk)
+_SESSION_OF = select(turns.c.session_pk).where(turns.c.pk == bindparam("turn")).scalar_subquery()
+_IN_ORDER = (
+    select(turns.c.pk)
+    .where(turns.c.session_pk == _SESSION_OF)
+    .order_by(turns.c.at_epoch, turns.c.pk)
+)
 
 
 def find(
     connection: Connection, owner: Owner, session_id: str, turn_ids: Iterable[str]
 ) -> dict[str, StoredTurn]:
     """Those of a session's turns that are stored, by `turn_id`."""
-    named = sessions_table.alias()
-    session = select(named.c.pk).where(
-        named.c.user_pk == pk_of(owner), named.c.session_id == session_id
-    )
-    query = SELECT_TURNS.where(turns.c.session_pk == session.scalar_subquery())
+    whose = owner._asdict() | {"session": session_id}
     return {
         row.turn_id: decode_turn(row)
         for some in chunks(turn_ids)
-        for row in connection.execute(query.where(turns.c.turn_id.in_(some)))
+        for row in connection.execute(_FIND, whose | {"turn_ids": some})
     }
 
 
@@ -51,7 +64,7 @@ def add(write: Write, session_id: str, new: Sequence[tuple[StoredTurn, Vectors]]
         encode_turn(turn) | keys | {"stamp": write.version, "vector": encode_vector(vector)}
         for turn, vector in new
     ]
-    added = write.connection.execute(insert(turns).returning(turns.c.turn_id, turns.c.pk), rows)
+    added = write.connection.execute(_ADD, rows)
     by_turn_id: dict[str, int] = dict(added.all())
     pks = [by_turn_id[turn.turn_id] for turn, _ in new]
     write.changed.update(pks)
@@ -74,9 +87,7 @@ def following(write: Write, turn_pks: Sequence[int]) -> list[int]:
     """The other turns that come straight after one of these, which are all of one session."""
     if not turn_pks:
         return []
-    session = select(turns.c.session_pk).where(turns.c.pk == turn_pks[0]).scalar_subquery()
-    in_order = select(turns.c.pk).where(turns.c.session_pk == session)
-    pks = write.connection.scalars(in_order.order_by(turns.c.at_epoch, turns.c.pk))
+    pks = write.connection.scalars(_IN_ORDER, {"turn": turn_pks[0]}).all()
     given = set(turn_pks)
     return [pk for before, pk in pairwise(pks) if before in given and pk not in given]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from sqlalchemy import Connection, insert, update
+from sqlalchemy import Connection, bindparam, insert, update
 
 from earmark.records import Owner
 from earmark.store import jobs
@@ -15,6 +15,8 @@ from earmark.store.schema import changes, users
 
 _T = TypeVar("_T")
 _MAX_PARAMETERS = 900  # Under the lowest limit of any SQLite build.
+_LOG = insert(changes)
+_ADVANCE = update(users).where(users.c.pk == bindparam("user")).values(version=bindparam("to"))
 
 
 class Write:
@@ -43,10 +45,8 @@ class Write:
         log = [
             {"user_pk": self.user_pk, "version": self.version, "turn_pk": pk} for pk in self.changed
         ]
-        self.connection.execute(insert(changes), log)
-        self.connection.execute(
-            update(users).where(users.c.pk == self.user_pk).values(version=self.version)
-        )
+        self.connection.execute(_LOG, log)
+        self.connection.execute(_ADVANCE, {"user": self.user_pk, "to": self.version})
         if mirrored:
             self.enqueue(JobKind.ERASE, sorted(self.removed_ids))
             self.enqueue(JobKind.MIRROR, sorted(self.changed))
