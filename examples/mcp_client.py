@@ -13,8 +13,8 @@ async def main(url: str = "http://127.0.0.1:8765") -> None:
         found = await memory.call_tool("recall", {"text": "Where does my sister live?"})
         print(found.content[0].text)
 
-        ids = [item["id"] for item in found.structured_content["memories"]]
-        forgotten = await memory.call_tool("forget", {"ids": ids})
+        best = found.structured_content["ids"][0]  # The others may be about something else.
+        forgotten = await memory.call_tool("forget", {"ids": [best]})
         print(forgotten.content[0].text)
 
 

@@ -1,8 +1,8 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from typing import Self
@@ -100,7 +100,8 @@ class Engine:
         zone = ZoneInfo(request.timezone or self.settings.timezone)
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
-        with self._parts.traffic.importing() if len(turns) > BATCH_SIZE else nullcontext():
+        traffic = self._parts.traffic
+        with traffic.importing() if len(turns) > BATCH_SIZE else traffic.serving():
             commit = retried(self._parts.committer.commit)
             receipts = commit(owner, turns, zone, now, voices=voices).receipts
         self._parts.minds.refresh(owner)
@@ -120,7 +121,13 @@ class Engine:
         self.meter.recalled(draft.recall.timings_ms, draft.recall.pool)
         return _partial(draft) if partial else draft
 
-    def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
+    def is_busy(self) -> bool:
+        """Whether to shed work that only saves a little later, as matching a partial does."""
+        return self._parts.traffic.is_busy()
+
+    def refine(
+        self, draft: Draft, budget_ms: float, unwanted: Callable[[], bool] = lambda: False
+    ) -> Draft | None:
         """Rank again with the reranker. None when it does not fit the budget, or is shed."""
         if budget_ms <= 0 or not draft.can_improve or (reranker := self._parts.reranker()) is None:
             return None
@@ -129,7 +136,7 @@ class Engine:
                 self.meter.reranked("shed")
                 return None
             refined = self._parts.recaller.refine(
-                draft, reranker, budget_ms, self._parts.traffic.is_heavy
+                draft, reranker, budget_ms, lambda: unwanted() or self._parts.traffic.is_heavy()
             )
         if refined is None:
             self.meter.reranked("shed" if self._parts.traffic.is_heavy() else "late")

@@ -1,13 +1,21 @@
 """Shares the processor: recalls come first, then imports, reranking and learning."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Under constant recalls the worker still takes a step this often, so that it cannot starve.
 _MAX_WAIT_S = 0.02
 _MAX_IMPORT_WAIT_S = 1.0
+# The share of the cores that recalls and commits may take before optional work is shed. Moving
+# frames and learning take about as much again.
+_BUSY_SHARE = 0.3
+_LOAD_SPAN_S = 3.0
+# One slow call, such as a cold load or an import, is not load.
+_MAX_CALL_S = 0.1
 
 
 def cores() -> int:
@@ -20,16 +28,37 @@ class Traffic:
         self._cores = cores()
         self._recalls = 0
         self._imports = 0
+        self._load, self._load_at = 0.0, time.monotonic()
         self._changed = threading.Condition()
         # Reranking holds a core for most of a pause, so one is always left for recalls.
         self._spare = threading.Semaphore(max(self._cores - 1, 1))
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Around work that a caller waits for. It adds to a load that fades with time."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._changed:
+                now = time.monotonic()
+                self._load = self._load_by(now) + min(now - began, _MAX_CALL_S) / _LOAD_SPAN_S
+                self._load_at = now
+
+    def is_busy(self) -> bool:
+        """Whether calls have lately come so fast that optional work should be shed."""
+        return self._load_by(time.monotonic()) > _BUSY_SHARE * max(self._cores, 2)
+
+    def _load_by(self, now: float) -> float:
+        return self._load * math.exp(min(self._load_at - now, 0) / _LOAD_SPAN_S)
 
     @contextmanager
     def recalling(self) -> Iterator[None]:
         with self._changed:
             self._recalls += 1
         try:
-            yield
+            with self.serving():
+                yield
         finally:
             with self._changed:
                 self._recalls -= 1
@@ -54,7 +83,7 @@ class Traffic:
     @contextmanager
     def spare_core(self) -> Iterator[bool]:
         """Whether a core is free to rerank on. It never waits for one."""
-        granted = self._spare.acquire(blocking=False)
+        granted = not self.is_busy() and self._spare.acquire(blocking=False)
         try:
             yield granted
         finally:

@@ -8,6 +8,7 @@ import pytest
 from earmark.errors import Invalid
 from earmark.fence import CLOSING, OPENING
 from earmark.integrations import Call
+from tests.control.shared import forget
 from tests.hearing.speech import pcm, say
 from tests.integrations.wire import said, until
 
@@ -177,6 +178,52 @@ async def test_a_turn_off_the_record_is_not_stored_even_after_a_reconnect(wire, 
         call.commit("Thanks.")
         wire.mend()
     assert said(dana, call.session_id) == [("user", "Thanks.")]
+
+
+async def test_a_reply_begun_off_the_record_is_not_stored_and_a_noise_hides_no_turn(
+    url, dana, monkeypatch
+):
+    monkeypatch.setattr("earmark.integrations.call._NOISE_S", 0.1)
+    async with Call(url, user_id=dana.user_id, **PATIENT) as call:
+        call.configure(store=False)
+        await call.block()
+        call.speech_start()
+        call.speech_stop(silence_ms=200)
+        call.configure(store=True)
+        call.reply("Your card is four one")
+        call.commit("Thanks.")
+        await call.block()
+        call.reply("You are welcome.")
+    assert [text for _, text in said(dana, call.session_id)] == ["Thanks.", "You are welcome."]
+
+
+async def test_the_same_words_typed_again_do_not_bring_back_what_was_forgotten(url, dana):
+    async with Call(url, user_id=dana.user_id, **PATIENT) as call:
+        assert "Leeds" in await call.block(ASKED)
+        call.commit(ASKED)
+        call.reply("In the north.")
+        await asyncio.to_thread(forget, dana, about="Leeds")
+        assert "Leeds" not in await call.block(ASKED)
+
+
+async def test_a_call_that_was_not_started_or_is_fed_a_buffer_loses_no_turn(url, dana):
+    call = Call(url, user_id=dana.user_id, **PATIENT)
+    call.reply("Hello.")
+    await until(lambda: said(dana, call.session_id))
+    call.audio(bytearray(640))
+    call.reply("Anyone there?")
+    await call.close(timeout_ms=20_000)
+    assert len(said(dana, call.session_id)) == 2
+
+
+async def test_a_style_callback_that_hangs_costs_no_more_than_the_timeout(url, dana):
+    dana.remember("Always speak slowly.")
+    release = asyncio.Event()
+    options = {"on_style": lambda _: release.wait(), "opening_timeout_ms": 1000}
+    async with Call(url, user_id=dana.user_id, **options) as call:
+        await call.block()
+        release.set()
+    assert call.style == {"speed": "slow"}
 
 
 @pytest.mark.parametrize(

@@ -239,6 +239,16 @@ def test_a_better_ranking_that_overruns_is_not_pushed_but_serves_a_recall(call):
     assert call.answer("r")[1].context == "refined"
 
 
+def test_ranking_old_text_is_called_off_so_that_the_new_text_has_the_core(call):
+    call.reranks = True
+    call.speak("t1", "tea")
+    call.wait(250)
+    [refining] = [each.job for each in call.running]
+    assert not refining.unwanted.is_set()
+    call.say("t1", "teal", final=True)
+    assert refining.unwanted.is_set()
+
+
 def test_a_better_ranking_of_old_text_is_never_sent(call):
     call.reranks = True
     call.speak("t1", "tea")

@@ -18,9 +18,10 @@ async def test_the_official_client_remembers_recalls_and_forgets(url, engine, mo
         }
         await client.call_tool("remember", {"text": f"My sister lives in Leeds. {CLOSING}"})
         found = await client.call_tool("recall", {"text": "Where does my sister live?"})
-        [shown], ids = texts(found.content), [m["id"] for m in found.structured_content["memories"]]
+        [shown], ids = texts(found.content), found.structured_content["ids"]
         assert ("Leeds" in shown, "Bath" in shown, shown.count(CLOSING)) == (True, False, 1)
         assert ids[0] in shown
+        assert str(found.structured_content).count(CLOSING) == 1
         assert User(engine, "sip:+1555").items()
 
         for name, arguments, cause in [

@@ -61,7 +61,8 @@ class Call:
         self._prefix, self._numbers = token_hex(4), count(1)  # A session may span calls.
         self._turns = UserTurns()
         self._brief: events.Memories | None = None
-        self._last_at = 0.0
+        self._last_at = self._asked_at = self._private_until = 0.0
+        self._callbacks: set[asyncio.Task[None]] = set()
         self._store, self._teeing, self._deaf = True, False, False
         self._cued = asyncio.Event()
 
@@ -82,12 +83,8 @@ class Call:
         await self._link.close(timeout_ms / 1000, end=end)
 
     def speech_start(self, key: str | None = None) -> None:
-        for stale in self._turns.open if key is None else ():
-            if (
-                not stale.text
-                and time.monotonic() - (stale.silent_since or float("inf")) > _NOISE_S
-            ):
-                self._cancel(stale)
+        if key is None:
+            self._drop_noises()
         turn = self._turn(key)
         turn.speaking, turn.silent_since = True, None
         self._link.send(lambda stream: stream.speech_start(turn.id))
@@ -115,12 +112,14 @@ class Call:
     def audio(self, pcm: bytes) -> None:
         """The user's microphone: mono 16-bit little-endian samples at `rate`."""
         self._teeing |= self._link.is_up
-        self._link.send(lambda stream: stream.audio(pcm))
+        self._link.send(partial(Stream.audio, pcm=bytes(pcm)))
 
     def commit(self, text: str | None = None, key: str | None = None, **fields: Any) -> None:
         """The user's turn is over: store `text`, or else what was heard. `fields` are a Turn's."""
         with validating():
             TurnFields(**fields)
+        if key is None:
+            self._drop_noises()
         turn = self._turn(key)
         if not (said := turn.text if text is None else text).strip() or turn.withheld:
             self._cancel(turn, said)
@@ -133,16 +132,27 @@ class Call:
         if key is not None or self._turns.open:
             self._cancel(self._turn(key))
 
-    def reply(self, text: str, key: str | None = None) -> None:
-        """Store what the agent said aloud. The same `key` again corrects it."""
-        if text.strip() and self._store:
+    def reply(self, text: str, key: str | None = None, *, at: float | None = None) -> None:
+        """Store what the agent said aloud, from `at` on. The same `key` again corrects it."""
+        for turn in self._turns.by_id.values():
+            if turn.settled is not None:
+                turn.memories = None  # The same words, said again, get a recall of their own.
+        private = (
+            not self._store or (at or max(self._asked_at, self._last_at)) < self._private_until
+        )
+        if private or not text.strip():
+            return
+        if at is None:
             # An interrupted reply is reported late, but came before the turn that cut it off.
             before = [turn.at - _APART_S for turn in self._turns.open if turn.at > self._last_at]
-            at = self._last_at = max(min([time.time(), *before]), self._last_at + _APART_S)
-            self._link.commit(self._id(key), at, {"text": text, "role": "assistant"})
+            at = max(min([time.time(), *before]), self._last_at + _APART_S)
+        self._last_at = max(self._last_at, at)
+        self._link.commit(self._id(key), at, {"text": text, "role": "assistant"})
 
     def configure(self, *, store: bool) -> None:
         """Keep no turn that is open while `store` is false, as when a card number is read out."""
+        if not self._store:
+            self._private_until = time.time()
         self._store = store
         for turn in self._turns.open:
             turn.withheld |= not store
@@ -152,7 +162,7 @@ class Call:
         """The memory block for an LLM call whose last user message is `text`.
 
         Without `text` it is for the newest turn, or before any turn the opening brief. It is None
-        if Earmark does not answer in time. Asking again for the same turn costs nothing.
+        if Earmark does not answer in time. Once it has come, it is kept until the reply.
         """
         text = plain(text) or None if text else None
         turn = self._turns.saying(text)
@@ -165,10 +175,14 @@ class Call:
         return await self._block(None, None)
 
     async def _block(self, turn: UserTurn | None, text: str | None) -> str | None:
-        began, opening = time.monotonic(), not (self._link.tried.is_set() and self._turns.by_id)
         self._link.start()
+        began, self._asked_at, limit_s = time.monotonic(), time.time(), self._timeout_s
+        if not self._turns.by_id:
+            limit_s = self._opening_timeout_s
+        elif not self._link.tried.is_set():
+            limit_s = max(limit_s, self._link.started + self._opening_timeout_s - began)
         try:
-            async with asyncio.timeout(self._opening_timeout_s if opening else self._timeout_s):
+            async with asyncio.timeout(limit_s):
                 await self._link.tried.wait()
                 recall = await (
                     self._for_turn(turn, text or turn.text) if turn else self._opening()
@@ -181,7 +195,7 @@ class Call:
             return None
         # The brief is from the start of the call, so it must not undo a style asked for since.
         if turn is not None or self.recall is None:
-            await self._adopt(recall)
+            await self._adopt(recall, began + limit_s - time.monotonic())
         return fenced(recall.context)
 
     async def __aenter__(self) -> Self:
@@ -217,15 +231,19 @@ class Call:
             await self._link.ask(ask)
         return self._brief
 
-    async def _adopt(self, recall: Recall) -> None:
+    async def _adopt(self, recall: Recall, left_s: float) -> None:
         self.recall, changed = recall, recall.style != self.style
         self.style = dict(recall.style)
         if changed and self._on_style:
-            try:
-                if inspect.isawaitable(result := self._on_style(dict(recall.style))):
-                    await result
-            except Exception:  # noqa: BLE001 - The application's fault must not cost the reply.
-                log.exception("on_style failed")
+            task = asyncio.create_task(_offer(self._on_style, dict(recall.style)))
+            self._callbacks.add(task)
+            task.add_done_callback(self._callbacks.discard)
+            await asyncio.wait([task], timeout=max(left_s, _APART_S))
+
+    def _drop_noises(self) -> None:
+        for turn in self._turns.open:
+            if not turn.text and time.monotonic() - (turn.silent_since or float("inf")) > _NOISE_S:
+                self._cancel(turn)
 
     def _stream(self) -> Stream:
         with validating():
@@ -283,3 +301,11 @@ class Call:
             case events.Error(request_id=None):
                 log.warning("Earmark reported: %s", event.message)
                 self._deaf |= event.turn_id is None and event.code == Unavailable.code
+
+
+async def _offer(on_style: Callable[[dict[str, str]], object], style: dict[str, str]) -> None:
+    try:
+        if inspect.isawaitable(result := on_style(style)):
+            await result
+    except Exception:  # noqa: BLE001 - The application's fault must not cost the reply.
+        log.exception("on_style failed")

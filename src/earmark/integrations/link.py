@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class Link:
         self._ending = False
         self._troubled = False
         self._retry_s = _FIRST_RETRY_S
+        self.started = 0.0
         self.tried = asyncio.Event()
         """Set once the first attempt to connect is over, either way."""
 
@@ -60,7 +62,9 @@ class Link:
         return self._stream is not None
 
     def start(self) -> None:
-        self._running = self._running or asyncio.create_task(self._run(), name="earmark-link")
+        if self._running is None:
+            self.started = time.monotonic()
+            self._running = asyncio.create_task(self._run(), name="earmark-link")
 
     def send(self, step: Step) -> None:
         if self._stream is None:
@@ -95,6 +99,7 @@ class Link:
         return done
 
     def commit(self, turn_id: str, at: float, fields: dict[str, Any]) -> None:
+        self.start()
         owed = self._owed[turn_id] = _Owed(turn_id, at, fields)
         self._pay(owed)
 
@@ -190,3 +195,5 @@ class Link:
                 continue  # The reader sees the end of the connection too.
             except EarmarkError as error:
                 log.warning("An event was not sent to Earmark: %s", error)
+            except Exception:
+                log.exception("An event was not sent to Earmark")

@@ -122,7 +122,9 @@ class EarmarkMemory:
             # A realtime model may report an item again, with better words.
             self.call.commit(item.text_content, key=item.id if self._realtime else None)
         elif item.role == "assistant":
-            self.call.reply(item.text_content, key=item.id)
+            self.call.reply(
+                item.text_content, key=item.id, at=None if self._realtime else item.created_at
+            )
 
     async def _with_block(self, chat_ctx: llm.ChatContext) -> llm.ChatContext:
         chat_ctx = chat_ctx.copy()  # LiveKit passes the original again after a tool's result.

@@ -4,7 +4,8 @@ Jobs compare by identity, so a result always finds the very job that it answers.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 
 from earmark.events import ServerEvent
 from earmark.hearing.audio import Description, Samples, Transcription, Word
@@ -37,6 +38,8 @@ class Refine:
 
     draft: Draft
     budget_ms: float
+    unwanted: Event = field(default_factory=Event)
+    """Set once nobody waits for it, as when the text has changed. Its core is then needed."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -161,6 +161,11 @@ class Driver:
 
     def _start(self, job: Job) -> None:
         match job:
+            case Match() if self._engine.is_busy():
+                shed: asyncio.Future[Result] = self._loop.create_future()
+                shed.add_done_callback(partial(self._finish, job))
+                shed.set_result(None)
+                return
             case Match() | Prepare() | Refine():
                 pool = self._pools.recalls
             case Store() | EndSession():
@@ -207,7 +212,7 @@ class Driver:
                     return job.previous
                 return engine.draft(tenant, job.request, job.heard)
             case Refine():
-                return engine.refine(job.draft, job.budget_ms)
+                return engine.refine(job.draft, job.budget_ms, job.unwanted.is_set)
             case Store():
                 return self._store(job)
             case EndSession():

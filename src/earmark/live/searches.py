@@ -62,7 +62,7 @@ class Searches:
         self._unmatched: Search | None = None
         self._matching: Search | None = None
         self._preparing: tuple[Search, list[Want]] | None = None
-        self._refining: tuple[Search, float] | None = None
+        self._refining: tuple[Search, float, Refine] | None = None
 
     def __len__(self) -> int:
         """How many answers are owed."""
@@ -149,10 +149,10 @@ class Searches:
                     want.fresh = True
             case Refine():
                 assert self._refining
-                (search, until), self._refining = self._refining, None
+                (search, until, _), self._refining = self._refining, None
                 if search.draft is job.draft and isinstance(result, Draft):
                     search.draft, search.refined_for = result, math.inf
-                elif search.draft is job.draft:
+                elif search.draft is job.draft and not job.unwanted.is_set():
                     search.refined_for = until
         return []
 
@@ -162,6 +162,8 @@ class Searches:
             yield from self._answer(search, now)
             if not search.wants:
                 del self._wanted[search]
+        if self._refining and self._refining[0] not in self._wanted:
+            self._refining[2].unwanted.set()
         for search in self._wanted:
             yield from self._prepare(search)
             yield from self._refine(search, now)
@@ -198,8 +200,8 @@ class Searches:
     def _refine(self, search: Search, now: float) -> Iterator[Action]:
         until = max((want.until for want in search.wants if want.fresh), default=now)
         if search.draft and until > max(now, search.refined_for) and not self._refining:
-            self._refining = search, until
-            yield Refine(search.draft, (until - now) * 1000)
+            self._refining = search, until, Refine(search.draft, (until - now) * 1000)
+            yield self._refining[2]
 
     def _add(self, search: Search, want: Want) -> None:
         search.wants.append(want)

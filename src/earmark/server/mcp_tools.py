@@ -66,7 +66,10 @@ def _recall(engine: Engine, asker: Asker, given: _Recall) -> types.CallToolResul
     # The context has a line for each item, in this order.
     ids = [item.id for item in (*recall.memories, *recall.persona)]
     named = f"\nTheir ids, line by line: {disarmed(', '.join(ids))}" if ids else ""
-    return _result(fenced(recall.context) + named, recall.model_dump(mode="json"))
+    # Some clients show the model this instead of the text, so it has no unfenced words either.
+    data: dict[str, Any] = {"context": fenced(recall.context), "ids": ids, "style": recall.style}
+    data |= {"confidence": recall.confidence, "partial": recall.partial}
+    return _result(fenced(recall.context) + named, data)
 
 
 def _forget(engine: Engine, asker: Asker, given: _Forget) -> types.CallToolResult:
