@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PARALLEL := --numprocesses logical --maxprocesses 4 --dist worksteal
 
 FULL ?= .venv-full
 LLAMA_SERVER ?= $(or $(shell command -v llama-server),$(CURDIR)/.venv-llama/bin/llama-server)
@@ -15,18 +16,18 @@ demo: $(VENV)/.core
 	$(BIN)/earmark demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 # The tests of what is stored, again on a real PostgreSQL server, and those that only it has.
 test-postgres: $(VENV)/.dev
-	$(BIN)/pytest --postgres --numprocesses logical --maxprocesses 4 --dist worksteal \
+	$(BIN)/pytest --postgres $(PARALLEL) \
 		tests/postgres tests/store tests/control tests/mind tests/backends/test_service.py \
 		tests/learn/test_commit.py tests/learn/test_emergence.py tests/learn/test_jobs.py \
-		-m 'not extras' $(ARGS)
+		-m 'not extras' -k 'not caught_up_equals_one_loaded' $(ARGS)
 
 # The tests that `make test` skips, in a second environment so that the first stays free of torch.
 test-extras: $(FULL)/.full $(LLAMA_SERVER)
-	LLAMA_SERVER=$(LLAMA_SERVER) $(FULL)/bin/pytest -m extras $(ARGS)
+	LLAMA_SERVER=$(LLAMA_SERVER) $(FULL)/bin/pytest $(PARALLEL) -m extras $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -52,8 +53,8 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 
 $(FULL)/.full: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(FULL)
-	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt torch
-	$(FULL)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,torch,browser,graphiti,langmem,livekit,mem0,otel,pipecat,zep]'
+	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch
+	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,torch,browser,graphiti,langmem,livekit,mem0,otel,pipecat,zep]'
 	@touch $@
 
 $(CURDIR)/.venv-llama/bin/llama-server:

@@ -1,5 +1,6 @@
 """Earmark: streaming memory for duplex voice agents."""
 
+import os
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "Delivery", "EarmarkError", "Item", "Memory", "Recall", "Settings", "Turn"]
 __version__ = version("earmark")
+
+# ONNX Runtime reads this once, as it loads. Otherwise it keeps a device id and usage records.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that an agent that only needs `Client` never loads FAISS or ONNX.
 _LAZY = {"Client": "earmark.client", "Memory": "earmark.memory"}

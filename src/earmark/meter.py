@@ -19,6 +19,8 @@ _STAGE_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5,
 _PUSH_S = (0.1, 0.2, 0.21, 0.22, 0.235, 0.25, 0.275, 0.3, 0.35, 0.4, 0.45, 0.5, 0.75, 1, 2.5, 5)
 _REQUEST_S = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _POOL = (0, 25, 50, 100, 200, 400, 800, 1600)
+_CODES = ("invalid", "too_large", "unavailable", "internal")
+_JOBS = ("learn", "relate", "consolidate", "emerge", "mirror", "erase", "pull")
 _RECENT = 1_000
 
 
@@ -76,8 +78,8 @@ class Meter:
             get_args(Speculation),
         )
         self._reranks = counter("reranks", "Rerankings asked for.", "outcome", get_args(Rerank))
-        self._job_failures = counter("job_failures", "Failed attempts at a job.", "kind")
-        self._stream_errors = counter("stream_errors", "Error events sent.", "code")
+        self._job_failures = counter("job_failures", "Failed attempts at a job.", "kind", _JOBS)
+        self._stream_errors = counter("stream_errors", "Error events sent.", "code", _CODES)
         self.streams = Gauge("earmark_streams", "Open streams.", registry=registry)
 
     def recalled(self, timings_ms: Mapping[str, float], pool: int) -> None:
