@@ -1,6 +1,7 @@
 """Links a constraint to the occasions on which it could be crossed. See `occasions.toml`."""
 
 import tomllib
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
@@ -31,3 +32,9 @@ def bears_on(constraints: Vectors, raised: Vectors) -> Floats:
     """For each constraint, its cosine with the nearest kind that was raised, or 0 if far."""
     cosines = (constraints @ raised.T).max(axis=1)
     return np.where(cosines >= _MIN_COSINE, cosines, 0)
+
+
+@cache
+def occasions_for(embedder: Embedder) -> Occasions:
+    """Embedding them is most of the time that it takes to open a second store."""
+    return Occasions(embedder)

@@ -19,7 +19,7 @@ from earmark.recall import confidence, rerank
 from earmark.recall.brief import brief
 from earmark.recall.expand import Leads, Pool, expand, follow
 from earmark.recall.match import Hits, match
-from earmark.recall.occasions import Occasions
+from earmark.recall.occasions import occasions_for
 from earmark.recall.persona import persona
 from earmark.recall.query import Ask, Query, read_query
 from earmark.recall.render import Contents, heard_now, render
@@ -106,7 +106,7 @@ class Recaller:
         self._embedder = embedder
         self._counter = counter
         self._styles = styles
-        self._occasions = Occasions(embedder)
+        self._occasions = occasions_for(embedder)
         self._timezone = timezone
         self._beside = beside
 
