@@ -38,6 +38,7 @@ class StreamOptions(UserRequest):
     rate: int = Field(default=16_000, ge=8_000, le=48_000)
     transcribe: Literal["client", "server"] = "client"
     turn_end_ms: _Milliseconds = TURN_END_MS
+    matches: bool = False
 
 
 class _Strict(BaseModel):
@@ -118,6 +119,15 @@ class Ready(BaseModel):
     session_id: str
 
 
+class Matched(BaseModel):
+    """The known entities that a turn's text names so far. Sent only with `matches=true`."""
+
+    type: Literal["matched"] = "matched"
+    turn_id: str
+    text: str
+    entities: list[str]
+
+
 class Memories(Recall):
     """A recall: the answer to `request_id`, or a push when that is None."""
 
@@ -172,7 +182,7 @@ class Error(BaseModel):
 # The speech events travel both ways: a server that transcribes sends them too.
 SpeechEvent = SpeechStart | Transcript | SpeechStop
 ClientEvent = SpeechEvent | RecallNow | Commit | Cancel | Configure | End
-ServerEvent = SpeechEvent | Ready | Memories | Committed | Cue | Ended | Error
+ServerEvent = SpeechEvent | Ready | Matched | Memories | Committed | Cue | Ended | Error
 
 _CLIENT_EVENT: TypeAdapter[ClientEvent] = TypeAdapter(
     Annotated[ClientEvent, Field(discriminator="type")]

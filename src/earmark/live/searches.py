@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from earmark import events
 from earmark.errors import EarmarkError
 from earmark.events import Error, Memories, StreamOptions
 from earmark.live.actions import Action, Match, Prepare, Refine, Result
@@ -46,6 +47,8 @@ class Search:
     """Whether the turn's audio is still being heard, which is worth waiting for."""
     wants: list[Want] = field(default_factory=list)
     pushed: bool = False
+    announced: bool = False
+    """Whether a `matched` event was sent for this text."""
     matched: Matched | None = None
     draft: Draft | None = None
     refined_for: float = -math.inf
@@ -57,6 +60,7 @@ class Searches:
 
     def __init__(self, options: StreamOptions) -> None:
         self._options = options
+        self._announces = options.matches
         self._of_turn: dict[str, Search] = {}
         self._wanted: dict[Search, None] = {}  # An ordered set: first come, first served.
         self._unmatched: Search | None = None
@@ -83,6 +87,7 @@ class Searches:
             return
         new = self._of_turn[turn_id] = self._search(turn_id, text, speaker, turn.note)
         new.awaits_cue = awaits_cue
+        new.announced = bool(old and old.announced and old.request.text == text)
         if match and text:
             self._unmatched = new
         # Not `old` alone: a `recall` may have named the turn before anything else did.
@@ -121,7 +126,7 @@ class Searches:
 
     def wind_down(self, *, answer: bool) -> None:
         """Push no more, and answer each `recall` without waiting, or not at all."""
-        self._unmatched = None
+        self._unmatched, self._announces = None, False
         for search in self._wanted:
             search.wants = [want for want in search.wants if answer and want.request_id]
             for want in search.wants:
@@ -135,6 +140,7 @@ class Searches:
                 search, self._matching = self._matching, None
                 if isinstance(result, Matched):
                     search.matched = result
+                    return self._announce(search, result)
             case Prepare():
                 assert self._preparing
                 (search, wants), self._preparing = self._preparing, None
@@ -147,6 +153,9 @@ class Searches:
                     search.matched = None  # It is large, and of no use once the memory changes.
                 for want in wants:
                     want.fresh = True
+                if self._announces and search.draft:
+                    searched = search.draft.searched  # Small talk is not searched.
+                    return self._announce(search, searched.matched if searched else None)
             case Refine():
                 assert self._refining
                 (search, until, _), self._refining = self._refining, None
@@ -172,6 +181,18 @@ class Searches:
             if not search.wants and not search.draft:  # Making a draft includes the match.
                 self._matching = search
                 yield Match(search.request, search.turn_id)
+
+    def _announce(self, search: Search, matched: Matched | None) -> list[Action]:
+        """Say what a turn's present text names, once, to a client that asked to be told."""
+        turn_id, text = search.turn_id, search.request.text
+        if not (self._announces and turn_id and text):
+            return []
+        present = self._of_turn.get(turn_id)
+        if present is None or present.announced or present.request.text != text:
+            return []
+        present.announced = True
+        entities = matched.entities if matched else []
+        return [events.Matched(turn_id=turn_id, text=text, entities=entities)]
 
     def _answer(self, search: Search, now: float) -> Iterator[Action]:
         if search.draft is None:
