@@ -10,7 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from earmark import __version__
 from earmark.engine import Engine
-from earmark.server import control, mcp, metrics, routes, stream
+from earmark.server import control, mcp, metrics, page, routes, stream
 from earmark.server.bodies import document
 from earmark.server.failures import handle_failures
 from earmark.server.guard import Guard
@@ -45,6 +45,7 @@ def create_app(
     app.include_router(stream.router)
     app.include_router(metrics.router)
     app.include_router(mcp.router)
+    app.include_router(page.router)
     if settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware,

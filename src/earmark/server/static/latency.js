@@ -1,0 +1,54 @@
+// The Latency view: polls the recent pushes, and sums them up.
+import { get } from "./api.js";
+import { $, count, fill, h, ms } from "./dom.js";
+import { clearProblem, report } from "./state.js";
+import { PARTS, isLate, labelOf, waterfalls } from "./waterfall.js";
+
+const POLL_MS = 2000;
+const ROWS = 20;
+const STAGES = ["load", "match", "embed", "expand", "search", "render", "rerank"];
+
+/** By nearest rank, so that it is always a time that some push took. */
+const percentile = (values, p) => values.toSorted((a, b) => a - b)[Math.ceil((p * values.length) / 100) - 1];
+
+const tile = (name, value, unit, note, tone) =>
+  h("div.card.tile", { "data-tone": tone }, h("dt", {}, name),
+    h("dd.figure", {}, value, h("small", {}, unit)), h("dd.note", {}, note));
+
+function draw(pushes) {
+  $("no-pushes").hidden = pushes.length > 0;
+  $("pushes").hidden = pushes.length === 0;
+  if (!pushes.length) return;
+  const inside = pushes.filter((push) => !isLate(push)).length;
+  const share = Math.floor((1000 * inside) / pushes.length) / 10; // Never rounded up to 100.
+  const times = pushes.map((push) => push.pushed_ms);
+  fill($("tiles"),
+    tile("Inside the window", share, "%", `${inside} of ${count(pushes.length, "push", "pushes")}`, share >= 99 ? "good" : "bad"),
+    [50, 95, 99].map((p) => tile(`p${p}`, ms(percentile(times, p)), " ms", "silence to push")));
+  fill($("waterfalls"), waterfalls(pushes.slice(-ROWS).reverse()));
+  fill($("stages"), STAGES.map((stage) => {
+    const took = pushes.map((push) => push.stages_ms[stage]).filter((value) => value !== undefined);
+    return took.length > 0 && h("tr", {}, h("th", { scope: "row" }, h(`i.swatch.${stage}`), stage),
+      [50, 95].map((p) => h("td", {}, ms(percentile(took, p)))));
+  }));
+}
+
+export async function showLatency(signal) {
+  fill($("legend"), PARTS.map((part) => h("li", {}, h(`i.swatch.${part}`), labelOf(part))),
+    h("li", {}, h("i.swatch.dot"), "pushed again"));
+  let drawn;
+  while (!signal.aborted) {
+    try {
+      if (!document.hidden) {
+        const { pushes } = await get("latency", {}, signal);
+        const latest = JSON.stringify(pushes);
+        if (latest !== drawn) draw(pushes); // Drawing again would close a tooltip.
+        drawn = latest;
+        clearProblem();
+      }
+    } catch (error) {
+      report(error);
+    }
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+}
