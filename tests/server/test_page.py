@@ -75,6 +75,7 @@ def test_the_page_is_served_under_a_strict_policy(site):
         index = http.get("/")
         policy = index.headers["content-security-policy"]
         assert "default-src 'none'" in policy
+        assert "require-trusted-types-for 'script'" in policy
         assert "unsafe" not in policy
         linked = re.findall(r'(?:src|href)="([^#"]+)"', index.text)
         kinds = {http.get(path).headers["content-type"].split(";")[0] for path in linked}
