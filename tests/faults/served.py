@@ -59,6 +59,12 @@ class Caller:
     def __init__(self, url):
         self.url, self.port = url, httpx.URL(url).port
         self.http = httpx.Client(base_url=url, trust_env=False, timeout=60)
+        self.signed = {}
+
+    def sign(self, key):
+        self.signed = {"authorization": f"Bearer {key}"}
+        self.key = key
+        self.http.headers.update(self.signed)
 
     def close(self):
         self.http.close()
@@ -81,10 +87,12 @@ class Caller:
 
     def stream(self, user=USER):
         url = f"ws://127.0.0.1:{self.port}/v1/stream?user_id={user}&session_id=s"
-        return connect(url, proxy=None, close_timeout=1)
+        return connect(url, additional_headers=self.signed, proxy=None, close_timeout=1)
 
-    def raw(self, line, *headers):
+    def raw(self, line, *headers, signed=True):
         """A request's head, on a socket that takes in little unless it is read."""
+        if signed:
+            headers += tuple(f"{name}: {value}" for name, value in self.signed.items())
         raw = socket.socket()
         raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
         raw.settimeout(60)

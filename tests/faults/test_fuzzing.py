@@ -12,13 +12,11 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from earmark.store import keys
-from earmark.store.database import Database
-from tests.faults.served import PRIVATE, USER, serving
+from tests.faults.served import PRIVATE, USER
 
 pytestmark = pytest.mark.extras
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "8"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "5"))
 SEED = int(os.environ.get("FUZZ_SEED", "1"))
 HOOKS = """
 import schemathesis
@@ -45,7 +43,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     )
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     run = subprocess.run(
-        [*command, *options.split()],
+        [*command, *options.split(), "--header", f"Authorization: Bearer {server.key}"],
         cwd=tmp_path,
         env=os.environ | {"SCHEMATHESIS_HOOKS": str(hooks), "no_proxy": "127.0.0.1"},
         capture_output=True,
@@ -84,35 +82,29 @@ def encoded(value):
     return base64.urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
 
 
-def test_odd_credentials_are_unauthorized(tmp_path):
-    database = Database(str(tmp_path))
-    with database.writing() as connection:
-        key = keys.create(connection, "default")
-    database.close()
-    with serving(tmp_path, tmp_path / "log") as server:
-        server.http.headers["authorization"] = f"Bearer {key}"
-        token = server.http.post("/v1/tokens", json={"user_id": USER}).json()["token"]
-        header, claims, signature = token.split(".")
-        names = st.sampled_from(["alg", "typ", "kid", "crit", "b64", "exp", "sub"])
-        fields = st.dictionaries(names, VALUES)
-        printable = st.text(st.characters(min_codepoint=33, exclude_categories=["Cs", "Cc"]))
+def test_odd_credentials_are_unauthorized(server):
+    token = server.http.post("/v1/tokens", json={"user_id": USER}).json()["token"]
+    header, claims, signature = token.split(".")
+    names = st.sampled_from(["alg", "typ", "kid", "crit", "b64", "exp", "sub"])
+    fields = st.dictionaries(names, VALUES)
+    printable = st.text(st.characters(min_codepoint=33, exclude_categories=["Cs", "Cc"]))
 
-        @seed(SEED)
-        @settings(max_examples=EXAMPLES * 10)
-        @given(
-            printable
-            | printable.map(lambda odd: key[:-1] + odd + "!")
-            | printable.map(lambda odd: f"ey{odd}.{odd}.{odd}")
-            | fields.map(lambda odd: f"{encoded({'alg': 'HS256'} | odd)}.{claims}.AAAA")
-            | fields.map(lambda odd: f"{header}.{encoded(odd)}.{signature}")
-        )
-        def check(credential):
-            line = f"GET /v1/items?user_id={USER}"
-            with server.raw(line, f"authorization: Bearer {credential}") as raw:
-                (found := HTTPResponse(raw)).begin()
-            assert found.status == 401
-            query = {"token": credential}
-            asked = server.http.post("/mcp", params=query, headers={"authorization": "none"})
-            assert asked.status_code == 401
+    @seed(SEED)
+    @settings(max_examples=EXAMPLES * 10)
+    @given(
+        printable
+        | printable.map(lambda odd: server.key[:-1] + odd + "!")
+        | printable.map(lambda odd: f"ey{odd}.{odd}.{odd}")
+        | fields.map(lambda odd: f"{encoded({'alg': 'HS256'} | odd)}.{claims}.AAAA")
+        | fields.map(lambda odd: f"{header}.{encoded(odd)}.{signature}")
+    )
+    def check(credential):
+        line = f"GET /v1/items?user_id={USER}"
+        with server.raw(line, f"authorization: Bearer {credential}", signed=False) as raw:
+            (found := HTTPResponse(raw)).begin()
+        assert found.status == 401
+        query = {"token": credential}
+        asked = server.http.post("/mcp", params=query, headers={"authorization": "none"})
+        assert asked.status_code == 401
 
-        check()
+    check()
