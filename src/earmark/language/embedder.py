@@ -1,7 +1,7 @@
 """Sentence vectors. By default they come from ONNX Runtime, without torch."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
@@ -33,7 +33,7 @@ _ONNX_FILE = "onnx/model_quantized.onnx"
 _DEFAULT_FOR_TORCH = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     """Turns texts into unit vectors. Safe to call from several threads."""
 
     name: str
