@@ -14,7 +14,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 def needs_chromium(test):
     missing = not (CHROMIUM and find_spec("playwright"))
-    reason = "needs the browser extra, and Chromium on the path"
+    reason = "needs the dev-heavy extra, and Chromium on the path"
     return pytest.mark.extras(pytest.mark.skipif(missing, reason=reason)(test))
 
 

@@ -37,6 +37,9 @@ logger = logging.getLogger(__name__)
 # With this many answers owed or unsent, reading stops until the client or the store catches up.
 # A call owes two or three. Slowing the sender, where refusing would not, loses nothing.
 MAX_BACKLOG = 256
+# An answer holds its items' whole texts, so a few can be large. Past this many unsent characters,
+# no more are made.
+MAX_UNSENT_CHARS = 8 * 2**20
 
 # Once the client has gone, nobody is left to send a failed write again.
 _LAST_WRITE_RETRIES_S = (0.5, 2, 8, 20)
@@ -69,6 +72,8 @@ class Driver:
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._outbox: asyncio.Queue[str | None] = asyncio.Queue()
+        self._unsent = 0
+        self._held: list[Job] = []
         self._progress = asyncio.Event()
         self._client_gone = False
         self._done = asyncio.Event()
@@ -105,16 +110,25 @@ class Driver:
             while (frame := await transport.receive()) is not None:
                 self._perform(self._take(frame))
                 await asyncio.sleep(0)  # A burst of buffered frames must not hog the loop.
-                while self._listener.backlog + self._outbox.qsize() >= MAX_BACKLOG:
+                while self._is_behind:
                     self._progress.clear()
                     await self._progress.wait()
         finally:
             self._client_gone = True
             self._perform(self._listener.close(monotonic()))
 
+    @property
+    def _is_behind(self) -> bool:
+        owed = self._listener.backlog + self._outbox.qsize()
+        return owed >= MAX_BACKLOG or self._unsent > MAX_UNSENT_CHARS
+
     async def _write(self, transport: Transport) -> None:
         while (frame := await self._outbox.get()) is not None:
             await transport.send(frame)
+            self._unsent -= len(frame)
+            held, self._held = self._held, []
+            for job in held:
+                self._start(job)
             self._progress.set()
 
     def _take(self, frame: str | bytes) -> list[Action]:
@@ -140,7 +154,8 @@ class Driver:
                 self._start(action)
             else:
                 self._tally.see(action)
-                self._outbox.put_nowait(encode(action))
+                self._outbox.put_nowait(frame := encode(action))
+                self._unsent += len(frame)
         if self._listener.done:
             self._tally.close()
             self._outbox.put_nowait(None)
@@ -161,6 +176,9 @@ class Driver:
 
     def _start(self, job: Job) -> None:
         match job:
+            case Prepare() if self._unsent > MAX_UNSENT_CHARS:
+                self._held.append(job)
+                return
             case Match() if self._engine.is_busy():
                 shed: asyncio.Future[Result] = self._loop.create_future()
                 shed.add_done_callback(partial(self._finish, job))
