@@ -32,12 +32,17 @@ from benchmarks.corpus import Corpus
 from benchmarks.load_calls import TURN_S, WINDOW_MS, Outcome, calls
 from earmark import Memory
 from earmark.fields import MAX_TURNS
+from earmark.meter import STAGES
 from earmark.store import schema
 from earmark.store.database import Database
 
 STORED_TURNS = 1_000
 IMPORTED = 5_000
 RECALL_GAP_S = 0.05
+_TIMED = [
+    ("push", "silence_to_push_seconds", ""),
+    *((stage, "stage_seconds", f" {stage}") for stage in STAGES if stage != "rerank"),
+]
 _KEYS_APART = 10**6
 
 
@@ -101,6 +106,10 @@ def summary(outcome: Outcome, before: dict[str, float], after: dict[str, float])
         "turns": outcome.turns,
         "pushes inside the window, %": 100 * int((waits < WINDOW_MS).sum()) / outcome.turns,
         "push ms: p50, p99, max": np.percentile(waits, [50, 99, 100]).round().tolist(),
+        "the server's own mean ms": {
+            name: round(1000 * more(f"earmark_{kind}_sum{label}") / more(f"earmark_{kind}_count{label}"))
+            for name, kind, label in _TIMED
+        },
         "pushes lost": outcome.turns - len(waits),
         "commits lost": outcome.commits - outcome.stored,
         "errors": outcome.errors,

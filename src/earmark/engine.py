@@ -101,9 +101,10 @@ class Engine:
         now = datetime.fromtimestamp(heard_at or time.time(), zone)
         turns = [(request.session_id, turn) for turn in request.turns]
         traffic = self._parts.traffic
-        with traffic.importing() if len(turns) > BATCH_SIZE else traffic.serving():
+        with traffic.importing() if len(turns) > BATCH_SIZE else traffic.committing():
             commit = retried(self._parts.committer.commit)
             receipts = commit(owner, turns, zone, now, voices=voices).receipts
+        traffic.give_way_if_busy()
         self._parts.minds.refresh(owner)
         self._parts.worker.wake()
         return receipts

@@ -1,7 +1,7 @@
 """Opens the store and the models, and wires the layers into one running whole."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
@@ -84,7 +84,11 @@ def open_parts(
     if tracer:
         opened.callback(tracer.close)
     traffic, meter = Traffic(), Meter(tracer)
-    beside = opened.enter_context(ThreadPoolExecutor(cores(), "earmark-match"))
+    matching = opened.enter_context(ThreadPoolExecutor(cores(), "earmark-match"))
+
+    def beside() -> Executor | None:
+        return None if traffic.is_busy() else matching
+
     writer = Writer(database, mirrored=backend.external)
     minds = MindCache(database, embedder.dimensions, settings.cache_mb << 20)
     learner = Learner(minds, writer, extractor, sorter, embedder, counter, traffic.give_way)
@@ -106,7 +110,7 @@ def open_parts(
     forgetter.expire()  # A short-lived process may never reach its first round of chores.
     end_idle = partial(_end_idle_sessions, database, writer, settings.session_idle_s)
     chores: list[Callable[[], None]] = [end_idle, forgetter.expire, scrubber.follow]
-    worker = Worker(database, handlers, chores, traffic.yield_to_imports, meter.job_failed)
+    worker = Worker(database, handlers, chores, traffic.after_jobs, meter.job_failed)
     opened.callback(worker.stop)
     opened.callback(extractor.close)  # First, so that the worker does not wait for a call.
     watch = Watch(database, writer, worker, backend, settings.backend_sync_s)

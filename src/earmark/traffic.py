@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 # Under constant recalls the worker still takes a step this often, so that it cannot starve.
 _MAX_WAIT_S = 0.02
+_MAX_BUSY_WAIT_S = 0.06
 _MAX_IMPORT_WAIT_S = 1.0
 # The share of the cores that recalls and commits may take before optional work is shed. Moving
 # frames and learning take about as much again.
@@ -16,6 +17,9 @@ _BUSY_SHARE = 0.3
 _LOAD_SPAN_S = 3.0
 # One slow call, such as a cold load or an import, is not load.
 _MAX_CALL_S = 0.1
+# A call that waits for the store, or loads its user, must not hold up the others for long.
+_MAX_LINE_WAIT_S = 0.25
+_LEARNING_PAUSE_S = 0.1
 
 
 def cores() -> int:
@@ -29,6 +33,8 @@ class Traffic:
         self._recalls = 0
         self._imports = 0
         self._load, self._load_at = 0.0, time.monotonic()
+        self._recall_line = threading.Semaphore(self._cores)
+        self._commit_line = threading.Semaphore(max(self._cores // 2, 1))
         self._changed = threading.Condition()
         # Reranking holds a core for most of a pause, so one is always left for recalls.
         self._spare = threading.Semaphore(max(self._cores - 1, 1))
@@ -57,12 +63,34 @@ class Traffic:
         with self._changed:
             self._recalls += 1
         try:
-            with self.serving():
+            with self._in_line(self._recall_line), self.serving():
                 yield
         finally:
             with self._changed:
                 self._recalls -= 1
                 self._changed.notify_all()
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        with self._in_line(self._commit_line):
+            self.give_way_if_busy()
+            with self.serving():
+                yield
+
+    def give_way_if_busy(self) -> None:
+        """Called between the steps of a commit, for which a caller waits too, but less keenly."""
+        if self.is_busy():
+            self.give_way()
+
+    @contextmanager
+    def _in_line(self, line: threading.Semaphore) -> Iterator[None]:
+        """Under load, take turns. Threads that share the interpreter's lock only slow each other."""
+        admitted = self.is_busy() and line.acquire(timeout=_MAX_LINE_WAIT_S)
+        try:
+            yield
+        finally:
+            if admitted:
+                line.release()
 
     @contextmanager
     def importing(self) -> Iterator[None]:
@@ -75,10 +103,16 @@ class Traffic:
                 self._imports -= 1
                 self._changed.notify_all()
 
-    def yield_to_imports(self) -> None:
-        """Called after a full batch of learning. A caller waits for an import, not for that."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._imports, _MAX_IMPORT_WAIT_S)
+    def after_jobs(self, full: bool) -> None:
+        """Called after each batch of jobs, which nobody waits for as they do for a call.
+
+        A pause also lets each user's turns gather into a batch, which costs less for each.
+        """
+        if full:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._imports, _MAX_IMPORT_WAIT_S)
+        if self.is_busy():
+            time.sleep(_LEARNING_PAUSE_S)
 
     @contextmanager
     def spare_core(self) -> Iterator[bool]:
@@ -97,5 +131,6 @@ class Traffic:
     def give_way(self) -> None:
         """Called between small steps of learning, which competes for the interpreter's lock."""
         if self._recalls:
+            wait_s = _MAX_BUSY_WAIT_S if self.is_busy() else _MAX_WAIT_S
             with self._changed:
-                self._changed.wait_for(lambda: not self._recalls, _MAX_WAIT_S)
+                self._changed.wait_for(lambda: not self._recalls, wait_s)

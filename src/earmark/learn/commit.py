@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from earmark.language.clock import localised
 from earmark.language.embedder import Embedder, Vectors
+from earmark.language.recent import style_of, vector_of
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
 from earmark.models import Turn
@@ -101,6 +102,8 @@ class Committer:
             new = len(after) - len(before)
             if not changed:
                 return Outcome(receipts, 0, 0)
+            if len(changed) == 1 and not progress:
+                vectors[changed[0].text] = vector_of(self._embedder, changed[0].text)
             embed_into(vectors, [turn.text for turn in changed], self._embedder, progress)
             ready = [self._described(turn) for turn in changed]
             with self._writer(owner) as write:
@@ -138,7 +141,7 @@ class Committer:
         return after
 
     def _described(self, turn: StoredTurn) -> StoredTurn:
-        style = self._styles.read(turn.text) if turn.role == "user" else None
+        style = style_of(self._styles, turn.text) if turn.role == "user" else None
         return replace(turn, tokens=self._counter.count_quoted(turn.text), style=style)
 
 

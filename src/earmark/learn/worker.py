@@ -34,14 +34,14 @@ class Worker:
         database: Database,
         handlers: Mapping[JobKind, Callable[[Batch], None]],
         chores: Sequence[Callable[[], None]],
-        after_full_batch: Callable[[], None],
+        after_batch: Callable[[bool], None],
         on_failure: Callable[[JobKind], None],
     ) -> None:
         """A handler must call `jobs.finish` in the transaction that stores its result."""
         self._database = database
         self._handlers = handlers
         self._chores = chores
-        self._after_full_batch = after_full_batch
+        self._after_batch = after_batch
         self._on_failure = on_failure
         self._stopping = threading.Event()
         self._wakers = {kind.lane: threading.Event() for kind in handlers}
@@ -149,8 +149,7 @@ class Worker:
             self.wake()  # Its write may have queued work in another lane.
             with self._progress:
                 self._progress.notify_all()
-        if len(batch.refs) == BATCH_SIZE:
-            self._after_full_batch()
+        self._after_batch(len(batch.refs) == BATCH_SIZE)
         self._stopping.wait(pause_s)
         return True
 

@@ -28,6 +28,11 @@ class Mind:
         self.right = RightGraph()
         self._dimensions = dimensions
 
+    def __del__(self) -> None:
+        # networkx's views make cycles, and a server seldom runs a full garbage collection.
+        self.left.graph.clear()
+        self.right.graph.clear()
+
     @property
     def bytes(self) -> int:
         """An estimate of the memory held."""

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from earmark.language.clock import localised
 from earmark.language.embedder import Embedder, Vectors
+from earmark.language.recent import style_of, vector_of
 from earmark.language.reranker import Reranker
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
@@ -100,8 +101,9 @@ class Recaller:
         counter: TokenCounter,
         styles: StyleReader,
         timezone: str,
-        beside: Executor,
+        beside: Callable[[], Executor | None],
     ) -> None:
+        """`beside` gives threads for what can run beside the embedder, if a core is to spare."""
         self._minds = minds
         self._embedder = embedder
         self._counter = counter
@@ -136,10 +138,11 @@ class Recaller:
 
         # The embedder lets go of the interpreter, so all that needs no vector runs beside it. The
         # mind is unlocked meanwhile, so that the user's other calls need not wait either.
-        beside = self._beside.submit(lambda: (by_words(), self._styles.read(ask.text)))
-        vector = None if query.small_talk else self._embedder.embed([query.gist])[0]
-        if beside.cancel():  # No thread was free to begin it.
-            (matched, leads), style_heard = by_words(), self._styles.read(ask.text)
+        spare = self._beside()
+        beside = spare and spare.submit(lambda: (by_words(), style_of(self._styles, ask.text)))
+        vector = None if query.small_talk else vector_of(self._embedder, query.gist)
+        if not beside or beside.cancel():  # No thread was free to begin it.
+            (matched, leads), style_heard = by_words(), style_of(self._styles, ask.text)
         else:
             (matched, leads), style_heard = beside.result()
         watch.laps["match"] = matched.ms

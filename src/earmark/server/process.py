@@ -1,6 +1,5 @@
 """The serving process: listen at once, load behind `/readyz`, and drain on a signal."""
 
-import gc
 import logging
 import signal
 import sys
@@ -12,6 +11,7 @@ import uvicorn
 
 from earmark.engine import Engine
 from earmark.errors import Invalid
+from earmark.server import collector
 from earmark.server.app import create_app
 from earmark.server.guard import is_loopback
 from earmark.server.listen import listen, server_for, url_of
@@ -64,9 +64,7 @@ def _load(settings: Settings, engine: Future[Engine], server: uvicorn.Server) ->
         engine.set_exception(error)
         server.should_exit = True
         return
-    # What is loaded by now lives for ever. Left in the collector's sight, it would be walked by
-    # every full collection, in the middle of somebody's pause.
-    gc.collect()
-    gc.freeze()
+    collector.take_over()
     engine.set_result(loaded)
     logger.info("Ready")
+    collector.run(lambda: not loaded.meter.registry.get_sample_value("earmark_streams"))
