@@ -107,7 +107,9 @@ def summary(outcome: Outcome, before: dict[str, float], after: dict[str, float])
         "pushes inside the window, %": 100 * int((waits < WINDOW_MS).sum()) / outcome.turns,
         "push ms: p50, p99, max": np.percentile(waits, [50, 99, 100]).round().tolist(),
         "the server's own mean ms": {
-            name: round(1000 * more(f"earmark_{kind}_sum{label}") / more(f"earmark_{kind}_count{label}"))
+            name: round(
+                1000 * more(f"earmark_{kind}_sum{label}") / more(f"earmark_{kind}_count{label}")
+            )
             for name, kind, label in _TIMED
         },
         "pushes lost": outcome.turns - len(waits),

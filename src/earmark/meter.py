@@ -17,9 +17,10 @@ STAGES = ("load", "match", "embed", "expand", "search", "render", "rerank")
 _STAGE_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2.5)
 # Fine between the two marks, since that is where every push should fall.
 _PUSH_S = (0.1, 0.2, 0.21, 0.22, 0.235, 0.25, 0.275, 0.3, 0.35, 0.4, 0.45, 0.5, 0.75, 1, 2.5, 5)
+_MAX_PUSH_S = 10  # A client says when the silence began, and may say anything.
 _REQUEST_S = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _POOL = (0, 25, 50, 100, 200, 400, 800, 1600)
-_CODES = ("invalid", "too_large", "unavailable", "internal")
+_CODES = ("invalid", "too_large", "unauthorized", "unavailable", "internal")
 _JOBS = ("learn", "relate", "consolidate", "emerge", "mirror", "erase", "pull")
 _RECENT = 1_000
 
@@ -69,7 +70,10 @@ class Meter:
             "request_seconds", "HTTP requests and handshakes.", _REQUEST_S, "route", "status"
         )
         self._pushes = counter(
-            "pushes", "First pushes, against the stream's window.", "window", ("inside", "late")
+            "pushes",
+            "First pushes, against the stream's window.",
+            "window",
+            ("inside", "late", "missed"),
         )
         self._speculations = counter(
             "speculations",
@@ -99,11 +103,15 @@ class Meter:
 
     def pushed(self, tenant: str, push: Push) -> None:
         inside = push.pushed_ms <= push.window_ms
-        self._push.observe(push.pushed_ms / 1000)
+        self._push.observe(min(push.pushed_ms / 1000, _MAX_PUSH_S))
         self._pushes.labels("inside" if inside else "late").inc()
         self._recent.append((tenant, push))
         if self._tracer:
             self._tracer.span("earmark.silence_to_push", push.pushed_ms, inside_window=inside)
+
+    def missed(self) -> None:
+        """A pause outlasted its window, and ended with no push."""
+        self._pushes.labels("missed").inc()
 
     def speculated(self, outcome: Speculation) -> None:
         self._speculations.labels(outcome).inc()

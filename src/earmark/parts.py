@@ -99,7 +99,15 @@ def open_parts(
         JobKind.EMERGE: Emergence(database, minds, writer, judge).emerge,
     }
     delivery = settings.store_delivery
-    committer = Committer(database, writer, embedder, counter, styles, store_delivery=delivery)
+    committer = Committer(
+        database,
+        writer,
+        embedder,
+        counter,
+        styles,
+        store_delivery=delivery,
+        give_way=traffic.give_way_if_busy,
+    )
     if backend.external:
         mirror = Mirror(database, writer, minds, backend)
         puller = Puller(settings, database, writer, minds, committer, backend, traffic.give_way)

@@ -113,6 +113,7 @@ class Traffic:
                 self._changed.wait_for(lambda: not self._imports, _MAX_IMPORT_WAIT_S)
         if self.is_busy():
             time.sleep(_LEARNING_PAUSE_S)
+            self.give_way()
 
     @contextmanager
     def spare_core(self) -> Iterator[bool]:

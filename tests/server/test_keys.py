@@ -102,6 +102,28 @@ def test_a_token_reaches_one_user_on_every_route(keyed):
         assert json.loads(socket.recv(20))["type"] == "ready"
 
 
+def test_a_url_takes_no_key_and_a_token_only_so_many_streams(keyed, monkeypatch):
+    http, url, _, key, _ = keyed
+    with pytest.raises(InvalidStatus, match="401"):
+        stream(url, f"user_id=dana&token={key}")
+    monkeypatch.setattr("earmark.server.service.MAX_TOKEN_STREAMS", 1)
+    query = f"token={token(http, key, user_id='eli')}"
+    with stream(url, query), pytest.raises(InvalidStatus, match="429"):
+        stream(url, query)
+
+
+def test_a_body_that_comes_after_its_key_is_revoked_is_refused(keyed):
+    http, _, settings, *_ = keyed
+    key = run(settings, "keys", "create", "late").strip()
+
+    def body():
+        yield b" "
+        run(settings, "keys", "revoke", key)
+        yield json.dumps(SAID).encode()
+
+    assert http.post("/v1/turns", content=body(), headers=bearer(key)).status_code == 401
+
+
 async def test_mcp_takes_its_user_from_a_token(keyed):
     _, url, _, key, _ = keyed
     async with Client(url, key) as client:
@@ -116,9 +138,9 @@ async def test_mcp_takes_its_user_from_a_token(keyed):
 def test_a_token_expires_and_cannot_be_rewritten(keyed):
     http, _, _, key, _ = keyed
     short = token(http, key, ttl_s=0.001)
-    claims = jwt.decode(short, options={"verify_signature": False})
+    claims = jwt.decode(short.removeprefix("emt_"), options={"verify_signature": False})
     time.sleep(max(claims["exp"] - time.time(), 0) + 0.01)
-    unsigned = jwt.encode(claims | {"exp": 2**40}, None, "none")
+    unsigned = "emt_" + jwt.encode(claims | {"exp": 2**40}, None, "none")
     for sent, cause in ((short, "expired"), (unsigned, "not valid")):
         refused = http.get("/v1/items?user_id=dana", headers=bearer(sent))
         assert refused.status_code == 401
@@ -132,7 +154,7 @@ def test_the_first_key_locks_and_revoking_closes_streams_and_opens_nothing(url, 
             socket.recv(20)
         return closed.value.rcvd.code
 
-    keyless = token(http, "ignored while there are no keys")
+    keyless = token(http, "eyJ.of-a.proxy")
     with stream(url) as socket:
         key = run(settings, "keys", "create", "acme").strip()
         assert http.post("/v1/turns", json=SAID).status_code == 401

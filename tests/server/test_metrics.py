@@ -6,8 +6,10 @@ from threading import Thread
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from earmark import Client, Settings
+from earmark import Client, Settings, events
 from earmark.engine import Engine
+from earmark.live.tally import Tally
+from earmark.meter import Meter
 from earmark.server.logs import Formatter
 from tests.helpers import GatedExtractor, User
 from tests.learn.test_jobs import eventually
@@ -60,6 +62,25 @@ async def test_a_call_shows_in_the_metrics_without_its_user_or_words(url, http, 
     assert [push["reported_ms"] for push in recent.json()["pushes"]] == [200, 30_000]
     assert engine.meter.recent("another tenant") == []
     assert not any(word in http.get("/metrics").text + recent.text for word in ("quorzel", "bees"))
+
+
+def test_a_push_with_no_words_is_not_counted_and_a_pause_with_no_push_is(monkeypatch):
+    now, meter = 0.0, Meter()
+    monkeypatch.setattr("earmark.live.tally.monotonic", lambda: now)
+    see = Tally(meter, "acme", events.StreamOptions(user_id="u", session_id="s")).see
+    see(events.SpeechStop(turn_id="a"))
+    for query, since in (("", 203), ("my bees", 913)):
+        see(events.Memories(turn_id="a", query=query, timings_ms={"since_silence": since}))
+    see(events.Transcript(turn_id="b", text="and"))
+    for pause_s in (0.3, 0.6):
+        see(events.SpeechStop(turn_id="b"))
+        now += pause_s
+        see(events.SpeechStart(turn_id="b"))
+    counts = [
+        meter.registry.get_sample_value("earmark_pushes_total", {"window": window})
+        for window in ("inside", "late", "missed")
+    ]
+    assert counts == [0, 1, 1]
 
 
 def test_shed_reranks_and_failed_jobs_are_counted(settings):

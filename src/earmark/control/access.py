@@ -18,7 +18,12 @@ from earmark.store.properties import Property
 FRESH_S = 0.25
 """How old a server's copy of the keys may be. Whoever changes one waits this long to return."""
 
+TOKEN_PREFIX = "emt_"
+"""It tells our tokens from those that a proxy in front passes on."""
+
 _ALGORITHM = "HS256"
+# Longer than any call, which must not be cut off when the token that opened it expires.
+_STREAM_GRACE_S = 4 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +32,7 @@ class Caller:
     key_id: str | None = None
     user_id: str | None = None
     """With a token, the one user whom the caller may touch."""
+    expires: float = float("inf")
 
     def tenant_of(self, user_id: str | None) -> str:
         """The tenant to act in, if the caller may touch that user."""
@@ -72,8 +78,8 @@ class Access:
 
     def identify(self, credential: str | None) -> Caller:
         """Until a key exists, a caller needs none, and one that is sent anyway is ignored."""
-        if credential and credential.count(".") == 2 and credential.startswith("ey"):
-            caller = self._bearer_of(credential)
+        if credential and credential.startswith(TOKEN_PREFIX):
+            caller = self._bearer_of(credential.removeprefix(TOKEN_PREFIX))
         elif not self._keys:
             caller = Caller()
         elif not credential:
@@ -88,6 +94,8 @@ class Access:
 
     def confirm(self, caller: Caller) -> None:
         """Raise unless the caller is still let in. A token falls with the key that made it."""
+        if time.time() > caller.expires + _STREAM_GRACE_S:
+            raise Unauthorized("this token has expired")
         if caller.key_id is None:
             if self._keys:
                 raise Unauthorized("this server needs a key now")
@@ -101,7 +109,7 @@ class Access:
             self._secret = secret
             time.sleep(FRESH_S)  # For the other servers.
         claims = {"sub": user_id, "tenant": caller.whole_tenant(), "key": caller.key_id}
-        return jwt.encode(claims | {"exp": expires}, self._secret, _ALGORITHM)
+        return TOKEN_PREFIX + jwt.encode(claims | {"exp": expires}, self._secret, _ALGORITHM)
 
     def _bearer_of(self, token: str) -> Caller:
         try:
@@ -112,4 +120,4 @@ class Access:
             raise Unauthorized("this token has expired") from None
         except jwt.InvalidTokenError:
             raise Unauthorized("this token is not valid") from None
-        return Caller(claims["tenant"], claims["key"], claims["sub"])
+        return Caller(claims["tenant"], claims["key"], claims["sub"], claims["exp"])

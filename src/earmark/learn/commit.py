@@ -63,7 +63,9 @@ class Committer:
         styles: StyleReader,
         *,
         store_delivery: bool,
+        give_way: Callable[[], None] = lambda: None,
     ) -> None:
+        self._give_way = give_way
         self._database = database
         self._writer = writer
         self._embedder = embedder
@@ -106,6 +108,7 @@ class Committer:
                 vectors[changed[0].text] = vector_of(self._embedder, changed[0].text)
             embed_into(vectors, [turn.text for turn in changed], self._embedder, progress)
             ready = [self._described(turn) for turn in changed]
+            self._give_way()
             with self._writer(owner) as write:
                 if _look(write.connection, owner, sent) != (before, dead):
                     continue  # Another writer came between the look and the transaction.

@@ -70,6 +70,7 @@ class Learner:
             (stored_claim(item_id, finding, self._counter), finding.vector)
             for item_id, finding in found.items()
         ]
+        self._give_way()
         with self._writer(batch.owner, batch.version) as write:
             jobs.finish(write.connection, batch)
             if turns.stamps(write, read) != {pk: turn.stamp for pk, turn in read.items()}:
@@ -86,6 +87,7 @@ class Learner:
                     for one, other, relation in links
                 ],
             )
+        self._give_way()
         self._minds.refresh(batch.owner)
 
     def _relate(

@@ -84,7 +84,8 @@ class Driver:
         try:
             await self._load()
         except EarmarkError as error:
-            await transport.send(encode(Error.of(error)))
+            self._tally.see(failure := Error.of(error))
+            await transport.send(encode(failure))
             return
         self._perform([Ready(session_id=self._options.session_id)])
         async with asyncio.TaskGroup() as tasks:

@@ -29,9 +29,11 @@ class Mind:
         self._dimensions = dimensions
 
     def __del__(self) -> None:
-        # networkx's views make cycles, and a server seldom runs a full garbage collection.
+        # These are cycles, and a server seldom runs a full garbage collection.
         self.left.graph.clear()
         self.right.graph.clear()
+        for entry in self.ledger:
+            entry.statement = None
 
     @property
     def bytes(self) -> int:

@@ -58,6 +58,8 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             yield chunk
     except ClientDisconnect:
         raise Invalid("the body was cut short") from None
+    # The caller was let in on the headers, which may have come long before the body.
+    (await service_of(request).access()).confirm(request.state.caller)
 
 
 def reply(model: BaseModel, status: int = 200) -> Response:

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from earmark.control.access import Caller
+from earmark.control.access import TOKEN_PREFIX, Caller
+from earmark.errors import Unauthorized
 from earmark.server.service import service_of
 
 # A browser can set no header on a websocket, and some MCP clients take nothing but a URL.
@@ -19,7 +20,9 @@ async def _caller(connection: HTTPConnection) -> Caller:
     credential = credential.strip() if scheme.lower() == "bearer" else ""
     if not credential and connection.scope["path"].endswith(_TAKE_TOKEN_IN_QUERY):
         credential = connection.query_params.get("token", "")
-    caller = (await service.access()).identify(credential)
+        if credential and not credential.startswith(TOKEN_PREFIX):  # URLs end up in proxies' logs.
+            raise Unauthorized("`token` takes a token from /v1/tokens; send a key as a header")
+    caller = connection.state.caller = (await service.access()).identify(credential)
     service.rates.admit(caller)
     return caller
 

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from starlette.requests import HTTPConnection
 
-from earmark.control.access import Access
+from earmark.control.access import Access, Caller
 from earmark.engine import Engine
-from earmark.errors import Unavailable
+from earmark.errors import RateLimited, Unavailable
 from earmark.events import StreamOptions
 from earmark.listening import require_audio
 from earmark.live.driver import Driver
@@ -25,6 +25,7 @@ _T = TypeVar("_T")
 _ASR_STREAMS_PER_CORE = 2
 # A file is held in memory while it waits to be heard, and may take 32 MiB.
 MAX_FILES = 16
+MAX_TOKEN_STREAMS = 8
 
 
 class Service:
@@ -64,6 +65,13 @@ class Service:
             if not joined:
                 break
         return access
+
+    def admit_stream(self, caller: Caller) -> None:
+        """One browser must not take up the server's streams."""
+        if caller.user_id is not None:
+            held = len(self._streams.get(Owner(caller.tenant, caller.user_id), ()))
+            if held >= MAX_TOKEN_STREAMS:
+                raise RateLimited(f"this user has {held} streams open, the limit for a token")
 
     @contextmanager
     def streaming(self, tenant: str, options: StreamOptions) -> Iterator[Driver]:

@@ -1,6 +1,7 @@
 """The stream's route: a websocket as the driver's transport."""
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
@@ -13,6 +14,7 @@ from earmark.server.callers import Calling, query_of
 from earmark.server.service import Service, service_of
 
 router = APIRouter()
+logger = logging.getLogger(__name__)
 
 _RECHECK_S = 1.0
 _POLICY_VIOLATION = 1008
@@ -23,6 +25,7 @@ async def stream(websocket: WebSocket, caller: Calling) -> None:
     service = service_of(websocket)
     with validating():
         options = StreamOptions.model_validate(query_of(websocket, caller))
+    service.admit_stream(caller)
     with service.streaming(caller.tenant_of(options.user_id), options) as driver:
         zone = options.timezone or service.engine.settings.timezone
         await websocket.accept(headers=[(TIMEZONE_HEADER.encode(), zone.encode())])
@@ -45,8 +48,12 @@ async def _until_revoked(
         except Unavailable:
             continue
         except Unauthorized as error:
+            logger.info("Closing a stream of key %s: %s", caller.key_id or "none", error)
+            service.engine.meter.stream_failed(error.code)
             await transport.expel(error)
             return
+        except Exception:
+            logger.exception("The keys could not be checked for a stream")
 
 
 class _WebSocketTransport:
