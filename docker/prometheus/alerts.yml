@@ -5,8 +5,8 @@ groups:
     rules:
       - alert: EarmarkMemoryLate
         expr: >-
-          sum(rate(earmark_pushes_total{window="late"}[15m])) / sum(rate(earmark_pushes_total[15m])) > 0.01
-          and sum(increase(earmark_pushes_total{window="late"}[15m])) > 5
+          sum(rate(earmark_pushes_total{window!="inside"}[15m])) / sum(rate(earmark_pushes_total[15m])) > 0.01
+          and sum(increase(earmark_pushes_total{window!="inside"}[15m])) > 5
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -14,8 +14,8 @@ groups:
 
       - alert: EarmarkMemoryOftenLate
         expr: >-
-          sum(rate(earmark_pushes_total{window="late"}[5m])) / sum(rate(earmark_pushes_total[5m])) > 0.1
-          and sum(increase(earmark_pushes_total{window="late"}[5m])) > 5
+          sum(rate(earmark_pushes_total{window!="inside"}[5m])) / sum(rate(earmark_pushes_total[5m])) > 0.1
+          and sum(increase(earmark_pushes_total{window!="inside"}[5m])) > 5
         for: 2m
         labels: {severity: critical}
         annotations:

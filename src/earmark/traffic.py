@@ -84,7 +84,7 @@ class Traffic:
 
     @contextmanager
     def _in_line(self, line: threading.Semaphore) -> Iterator[None]:
-        """Under load, take turns. Threads that share the interpreter's lock only slow each other."""
+        """Under load, take turns: threads that share the interpreter only slow each other."""
         admitted = self.is_busy() and line.acquire(timeout=_MAX_LINE_WAIT_S)
         try:
             yield

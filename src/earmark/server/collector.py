@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 _NEVER = 2**30
 _IDLE_EVERY_S = 600
-_AT_LEAST_EVERY_S = 6 * 3600
+_AT_LEAST_EVERY_S = 3600
 
 
 def take_over() -> None:
@@ -20,7 +20,7 @@ def take_over() -> None:
 
 
 def run(is_idle: Callable[[], bool]) -> None:
-    """Collect when no stream is open, or failing that a few times a day. It never returns."""
+    """Collect when no stream is open, or failing that once an hour. It never returns."""
     last = time.monotonic()
     while True:
         time.sleep(10)
