@@ -1,7 +1,7 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -126,9 +126,7 @@ class Engine:
         """Whether to shed work that only saves a little later, as matching a partial does."""
         return self._parts.traffic.is_busy()
 
-    def refine(
-        self, draft: Draft, budget_ms: float, unwanted: Callable[[], bool] = lambda: False
-    ) -> Draft | None:
+    def refine(self, draft: Draft, budget_ms: float) -> Draft | None:
         """Rank again with the reranker. None when it does not fit the budget, or is shed."""
         if budget_ms <= 0 or not draft.can_improve or (reranker := self._parts.reranker()) is None:
             return None
@@ -137,7 +135,10 @@ class Engine:
                 self.meter.reranked("shed")
                 return None
             refined = self._parts.recaller.refine(
-                draft, reranker, budget_ms, lambda: unwanted() or self._parts.traffic.is_heavy()
+                draft,
+                reranker,
+                budget_ms,
+                lambda: draft.unwanted() or self._parts.traffic.is_heavy(),
             )
         if refined is None:
             self.meter.reranked("shed" if self._parts.traffic.is_heavy() else "late")

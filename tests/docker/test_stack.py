@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-pytest.importorskip("yaml")
+pytest.importorskip("opentelemetry.sdk", reason="needs the otel extra, as the image has")
 
 from earmark import Client
 from earmark.errors import Unavailable

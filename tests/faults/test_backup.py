@@ -8,8 +8,6 @@ import pytest
 from earmark import Memory, Turn
 from tests.faults.served import PRIVATE, said, stored
 
-pytestmark = pytest.mark.extras
-
 USER = f"{PRIVATE}-restored"
 MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
 

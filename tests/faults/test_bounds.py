@@ -17,8 +17,6 @@ from earmark.server.heads import MAX_HEAD_BYTES
 from earmark.server.private import private_server
 from tests.faults.served import USER, Caller, batch, said, until
 
-pytestmark = pytest.mark.extras
-
 # Far more than the kernel's buffers hold, so that all of it goes only if the server takes it.
 FLOOD_BYTES = 64 * 2**20
 

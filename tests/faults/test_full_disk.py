@@ -10,8 +10,6 @@ import pytest
 
 from tests.faults.served import USER, commit, said, serving, stored
 
-pytestmark = pytest.mark.extras
-
 
 def refusal(response):
     assert response.status_code == 503, response.text

@@ -13,8 +13,6 @@ from websockets.frames import Frame, Opcode
 
 from tests.faults.served import USER, answer, batch, commit, said, serving, stored, until
 
-pytestmark = pytest.mark.extras
-
 
 def heard(turn_id):
     return json.dumps({"type": "transcript", "final": True, **said(turn_id)})

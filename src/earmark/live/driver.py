@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from dataclasses import replace
 from functools import partial
 from secrets import token_hex
 from time import monotonic, time
@@ -231,7 +232,9 @@ class Driver:
                     return job.previous
                 return engine.draft(tenant, job.request, job.heard)
             case Refine():
-                return engine.refine(job.draft, job.budget_ms, job.unwanted.is_set)
+                return engine.refine(
+                    replace(job.draft, unwanted=job.unwanted.is_set), job.budget_ms
+                )
             case Store():
                 return self._store(job)
             case EndSession():

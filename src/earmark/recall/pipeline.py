@@ -86,6 +86,8 @@ class Draft:
     contents: Contents
     searched: Searched | None = None
     """None when there was no search, or its ranking is already the best."""
+    unwanted: Callable[[], bool] = lambda: False
+    """Tells a reranking under way that nobody waits for it any longer."""
 
     @property
     def can_improve(self) -> bool:

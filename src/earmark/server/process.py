@@ -1,6 +1,7 @@
 """The serving process: listen at once, load behind `/readyz`, and drain on a signal."""
 
 import logging
+import os
 import signal
 import sys
 from concurrent.futures import Future
@@ -45,8 +46,12 @@ def serve(settings: Settings) -> None:
         # A daemon, so that Ctrl+C need not wait for a download.
         Thread(target=_load, args=(settings, engine, server), daemon=True).start()
         server.run([listener])
-    if engine.done():
-        engine.result().close()
+    if not engine.done():
+        # Nothing was accepted. Shutting the interpreter down under a thread that is inside a
+        # model's native code would abort the process.
+        logging.shutdown()
+        os._exit(0)
+    engine.result().close()
 
 
 def _has_keys(settings: Settings) -> bool:
@@ -58,8 +63,8 @@ def _has_keys(settings: Settings) -> bool:
 
 def _load(settings: Settings, engine: Future[Engine], server: uvicorn.Server) -> None:
     try:
-        load_tools()  # Now, rather than in the middle of somebody's call.
         loaded = Engine(settings)
+        load_tools()  # Now, rather than in the middle of somebody's call.
     except Exception as error:  # noqa: BLE001 - `serve` raises it on the main thread.
         engine.set_exception(error)
         server.should_exit = True
