@@ -64,7 +64,7 @@ class Call:
         self._last_at = self._asked_at = self._private_until = 0.0
         self._callbacks: set[asyncio.Task[None]] = set()
         self._store, self._teeing, self._deaf = True, False, False
-        self._cued = asyncio.Event()
+        self._news = asyncio.Event()
 
     @property
     def storing(self) -> bool:
@@ -209,15 +209,20 @@ class Call:
         with suppress(TimeoutError):  # Memories without the cue beat none.
             async with asyncio.timeout(self._timeout_s / 2):
                 while turn.awaits_cue:
-                    self._cued.clear()
-                    await self._cued.wait()
+                    self._news.clear()
+                    await self._news.wait()
         turn.awaits_cue = False
 
         async def ask(stream: Stream) -> None:
             turn.memories = await stream.recall(turn.id, text=text)
 
         if turn.memories_for(text) is None:
-            await self._link.ask(ask)
+            # A push for a final transcript that was just sent comes sooner than the answer.
+            asked = self._link.ask(ask)
+            asked.add_done_callback(lambda _: self._news.set())
+            while not (asked.done() or turn.memories_for(text)):
+                self._news.clear()
+                await self._news.wait()
         if recall := turn.memories_for(text):
             self._link.recovered()
         return recall
@@ -291,13 +296,16 @@ class Call:
     def _receive(self, event: events.ServerEvent) -> None:
         turn = self._turns.by_id.get(getattr(event, "turn_id", None) or "")
         match event:
-            case events.Memories(request_id=None) if turn and turn.settled is None:
+            case events.Memories(request_id=None) if turn and not (
+                turn.settled is not None and turn.memories_for(turn.settled)
+            ):
                 turn.memories = event
+                self._news.set()
             case events.Cue() if turn:
                 if event.note != (turn.cue and turn.cue.note):
                     turn.memories = None  # They lack the note.
                 turn.cue, turn.awaits_cue = event, False
-                self._cued.set()
+                self._news.set()
             case events.Error(request_id=None):
                 log.warning("Earmark reported: %s", event.message)
                 self._deaf |= event.turn_id is None and event.code == Unavailable.code
