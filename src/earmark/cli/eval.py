@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 _NAMES = (
     "locomo, realtalk, longmemeval, prefeval, memora, personalens, personamem or es-memeval; "
-    "hearing; or report, to gather the files that --out wrote into --html."
+    "hearing, affect-memory, spoken-memory, voxparity or style; "
+    "or report, to gather the files that --out wrote into --html."
 )
 _ABLATE = (
     "Add a run without each of: schemas, hop, right-graph, safety-net, reranker; or all. "
@@ -42,7 +43,7 @@ def evaluate(
     histories: Annotated[int | None, _option("Questions", "Only the first N users.", "N")] = None,
     sample: Annotated[int | None, _option("Questions", "N questions at random.", "N")] = None,
     spoken: Annotated[bool, _option("Questions", "Ask as if recognised.", name="--spoken")] = False,
-    seed: Annotated[int, _option("Questions", "Seeds --sample and --spoken.", "N")] = 0,
+    seed: Annotated[int, _option("Questions", "Seeds all that is drawn at random.", "N")] = 0,
     system: Annotated[
         list[str] | None,
         _option("Runs", "earmark (default), bm25, vectors, mem0, graphiti, langmem.", "LIST"),
@@ -56,8 +57,18 @@ def evaluate(
     ablate: Annotated[list[str] | None, _option("Runs", _ABLATE, "LIST")] = None,
     deadline_ms: Annotated[float, _option("Runs", "Time allowed for reranking.", "MS")] = 0,
     stream: Annotated[bool, _option("Runs", "Ask over the websocket.", name="--stream")] = False,
-    part: Annotated[
-        list[str] | None, _option("Runs", "Only these parts of hearing.", "LIST")
+    part: Annotated[list[str] | None, _option("Voice", "Only these parts.", "LIST")] = None,
+    tokens: Annotated[
+        list[str] | None, _option("Voice", "Lengths of history for affect-memory.", "LIST")
+    ] = None,
+    sounds: Annotated[
+        Path | None, _option("Voice", "Recorded sounds to mix in: a folder a class.", "FOLDER")
+    ] = None,
+    keep: Annotated[
+        Path | None, _option("Voice", "Write the generated items or audio here.", "FOLDER")
+    ] = None,
+    accent_judge: Annotated[
+        str | None, _option("Voice", "A function that names a clip's accent.", "MODULE:NAME")
     ] = None,
     answer: Annotated[
         bool, _option("Answers", "Have the configured LLM answer, and judge.", name="--answer")
@@ -85,13 +96,27 @@ def evaluate(
     """Run a benchmark."""
     from earmark.evals.plan import Plan, ablations
     from earmark.evals.report import page, terminal
+    from earmark.evals.suites import SUITES
 
+    _check_outputs(out, html, inputs=[*(path or ()), audited])
+    if name in SUITES:
+        card = _scorecard(
+            name,
+            config,
+            path=path[0] if path else None,
+            limit=limit,
+            seed=seed,
+            part=tuple(_listed(part)),
+            tokens=_numbers("--tokens", tokens),
+            sounds=sounds,
+            keep=keep,
+            answer=answer,
+            accent_judge=accent_judge,
+        )
+        _show(card, out, as_json)
+        return
     if not path:
         raise Invalid(f"give the file or folder to read: earmark eval {name} PATH")
-    _check_outputs(out, html, inputs=[*path, audited])
-    if name == "hearing":
-        _show(_hearing(path[0], config, _listed(part), limit), out, as_json)
-        return
     if name == "report":
         if html is None:
             raise Invalid("earmark eval report needs --html FILE")
@@ -128,18 +153,12 @@ def evaluate(
         raise typer.Exit(1)
 
 
-def _hearing(data: Path, config: Path | None, parts: list[str], limit: int | None) -> "Scorecard":
-    from earmark.listening import require_audio
+def _scorecard(name: str, config: Path | None, **options: Any) -> "Scorecard":
+    from earmark.evals.suites import Job, run
 
-    require_audio()
-    from earmark.evals.hearing.runner import run
-
-    if limit is not None and limit < 1:
-        raise Invalid("--limit must be 1 or more")
     with TemporaryDirectory(prefix="earmark-eval-") as scratch, _progress() as on_progress:
-        settings = Settings.load(config, data=scratch, backend="builtin").without_llm()
-        clips = count(1)
-        return run(data, settings, parts, limit, lambda doing: on_progress(doing, next(clips), 0))
+        settings, done = Settings.load(config, data=scratch, backend="builtin"), count(1)
+        return run(name, Job(settings, lambda doing: on_progress(doing, next(done), 0), **options))
 
 
 def _show(card: "Scorecard", out: Path | None, as_json: bool) -> None:
@@ -193,6 +212,13 @@ def _progress() -> Iterator["OnProgress"]:
 def _listed(values: list[str] | None) -> list[str]:
     """The values of an option that may be repeated, or hold several with commas."""
     return [part.strip() for value in values or () for part in value.split(",")]
+
+
+def _numbers(option: str, values: list[str] | None) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, _listed(values)))
+    except ValueError:
+        raise Invalid(f"{option} takes whole numbers, with commas between them") from None
 
 
 def _check_outputs(*outputs: Path | None, inputs: list[Path | None]) -> None:
