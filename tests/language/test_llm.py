@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from earmark.errors import Invalid, Unavailable
-from earmark.language.llm import LLM, Closed
+from earmark.language.llm import LLM, Call, Closed, Tool
 from earmark.settings import Settings
 from tests.evals.scripted import in_turn, scripted
 
@@ -162,3 +162,39 @@ def test_closing_ends_a_call_in_flight():
                 call.result()
     with pytest.raises(Closed):
         llm.text("", "Hi")
+
+
+FEED = Tool("feed", "Feed a pet.", Pet.model_json_schema())
+
+
+def completion(finish_reason="stop", **message):
+    return json.dumps({"choices": [{"message": message, "finish_reason": finish_reason}]}).encode()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "args"),
+    [
+        (REX, {"name": "Rex", "legs": 4}),
+        ({"legs": 4}, {"legs": 4}),
+        ("", {}),
+        ('{"name": "Re', None),
+        ("[4]", None),
+    ],
+)
+def test_a_tool_call_is_read_and_a_garbled_one_has_no_args(arguments, args):
+    calls = [{"function": {"name": "feed", "arguments": arguments}}]
+    with scripted(in_turn(completion(tool_calls=calls))) as endpoint:
+        assert LLM(endpoint.url, "m").act("", "Hi", [FEED]) == ("", [Call("feed", args)])
+    assert endpoint.requests[0]["tools"] == [{"type": "function", "function": FEED._asdict()}]
+
+
+def test_a_model_may_call_no_tool_but_running_out_of_tokens_is_no_decision():
+    replies = in_turn("Hello.", completion(), completion("length", content="<think>So"), 400)
+    with scripted(replies) as endpoint:
+        llm = LLM(endpoint.url, "m")
+        assert llm.act("", "Hi", []) == ("Hello.", [])
+        assert "tools" not in endpoint.requests[0]
+        assert llm.act("", "Hi", [FEED]) == ("", [])
+        for cause in ("cut off", "may not take tools"):
+            with pytest.raises(Unavailable, match=cause):
+                llm.act("", "Hi", [FEED])

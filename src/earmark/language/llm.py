@@ -5,20 +5,21 @@ import json
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
 from earmark.errors import Invalid, Unavailable, from_causes
 from earmark.settings import Settings
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _Messages = list[dict[str, str]]
+_ARGS = TypeAdapter(dict[str, JsonValue])
 
 # Models that are not held to a schema wrap their JSON in a code fence or a sentence.
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)
@@ -45,9 +46,51 @@ class _Rejected(Unavailable):
     """The endpoint would not take the request as it was put."""
 
 
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, object]
+    """A JSON schema."""
+
+
+class Call(NamedTuple):
+    name: str
+    args: dict[str, JsonValue] | None
+    """None when the model sent something other than a JSON object."""
+
+
+class Reply(NamedTuple):
+    text: str
+    calls: Sequence[Call]
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: JsonValue = None
+
+    def call(self) -> Call:
+        # The standard is JSON in a string. Some servers send the object, or nothing for none.
+        given = self.arguments or {}
+        try:
+            if isinstance(given, str):
+                return Call(self.name, _ARGS.validate_json(given))
+            return Call(self.name, _ARGS.validate_python(given))
+        except ValidationError:
+            return Call(self.name, None)
+
+
+class _ToolCall(BaseModel):
+    function: _Function
+
+
 class _Message(BaseModel):
     content: str | None = None
     refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+    @property
+    def text(self) -> str:
+        return _THOUGHTS.sub("", self.content or "").strip()
 
 
 class _Choice(BaseModel):
@@ -144,6 +187,25 @@ class LLM:
             ]
         raise Unavailable(f"{self._name} twice sent JSON that does not fit the schema: {fault}")
 
+    def act(
+        self, system: str, user: str, tools: Sequence[Tool], *, max_tokens: int = 1024
+    ) -> Reply:
+        """What the model says and which tools it calls. It may do both, or neither."""
+        menu = [{"type": "function", "function": tool._asdict()} for tool in tools]
+        try:
+            choice = self._choose(
+                _opening(system, user), max_tokens, {"tools": menu} if menu else {}
+            )
+        except _Rejected as error:
+            raise Unavailable(
+                f"{error}; or it may not take tools" if menu else str(error)
+            ) from None
+        message = choice.message
+        calls = [made.function.call() for made in message.tool_calls or ()]
+        if choice.finish_reason == "length" and not (message.text or calls):
+            raise Unavailable(f"the reply of {self._name} was cut off")
+        return Reply(message.text, calls)
+
     def close(self) -> None:
         """Make the calls in flight, and all later ones, raise `Closed` at once."""
         with self._closing:
@@ -176,6 +238,12 @@ class LLM:
 
     def _complete(self, messages: _Messages, max_tokens: int, **more: object) -> tuple[str, bool]:
         """The reply, and whether it was cut off."""
+        choice = self._choose(messages, max_tokens, more)
+        if reply := choice.message.text:
+            return reply, choice.finish_reason == "length"
+        raise Unavailable(f"{self._name} sent an empty reply")
+
+    def _choose(self, messages: _Messages, max_tokens: int, more: Mapping[str, object]) -> _Choice:
         request = {"messages": messages, "max_tokens": max_tokens, "temperature": 0, **more}
         try:
             with self._closing:
@@ -189,9 +257,7 @@ class LLM:
             raise Unavailable(f"{self._name} sent something other than a chat completion") from None
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise Unavailable(f"{self._name} refused to answer")
-        if reply := _THOUGHTS.sub("", choice.message.content or "").strip():
-            return reply, choice.finish_reason == "length"
-        raise Unavailable(f"{self._name} sent an empty reply")
+        return choice
 
     async def _persist(self, request: dict[str, Any]) -> bytes:
         """Send a request, and again after a passing fault. A pause binds later calls too."""
