@@ -54,7 +54,7 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 $(FULL)/.full: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(FULL)
 	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch
-	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,dev-heavy,torch,graphiti,langmem,livekit,mem0,otel,pipecat,zep]'
+	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,dev-heavy,torch,graphiti,langmem,livekit,mem0,otel,pipecat,train,zep]'
 	@touch $@
 
 $(CURDIR)/.venv-llama/bin/llama-server:

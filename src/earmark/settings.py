@@ -85,13 +85,17 @@ class Settings(BaseSettings):
         return self.model_copy(update=apart)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise Invalid(f"{path} is not valid TOML: {error}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    values = read_toml(path)
     if unknown := sorted(values.keys() - Settings.model_fields.keys()):
         known = ", ".join(Settings.model_fields)
         raise Invalid(f"{path}: unknown setting {unknown[0]!r}; the settings are {known}")

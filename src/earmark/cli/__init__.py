@@ -8,6 +8,7 @@ import typer
 from earmark import __version__
 from earmark.cli.control import export, forget, merge, reembed
 from earmark.cli.demo import demo
+from earmark.cli.distill import distill
 from earmark.cli.eval import evaluate
 from earmark.cli.hear import hear
 from earmark.cli.importing import import_
@@ -31,6 +32,7 @@ app.command()(reembed)
 app.add_typer(keys, name="keys")
 app.command("eval")(evaluate)
 app.command()(train)
+app.add_typer(distill, name="distill")
 
 
 def _print_version(wanted: bool) -> None:

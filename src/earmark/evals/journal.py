@@ -1,26 +1,31 @@
-"""Rows saved as they are scored, so that an interrupted evaluation carries on where it stopped."""
+"""Rows saved as they are made, so that an interrupted run carries on where it stopped."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, JsonValue
 
 from earmark.errors import Invalid
-from earmark.evals.results import Row
+
+_Row = TypeVar("_Row", bound=BaseModel)
 
 
-class _Entry(BaseModel):
+class _Entry(BaseModel, Generic[_Row]):
     key: str
-    row: Row
+    row: _Row
 
 
-class Journal:
+class Journal(Generic[_Row]):
     """JSON Lines: the options and settings first, then a row a line. No path means no file."""
 
-    def __init__(self, path: Path | None, conditions: Mapping[str, JsonValue]) -> None:
-        self.rows: dict[str, Row] = {}
+    def __init__(
+        self, path: Path | None, conditions: Mapping[str, JsonValue], shape: type[_Row]
+    ) -> None:
+        self.rows: dict[str, _Row] = {}
         self._path = path
+        self._entry = _Entry[shape]  # type: ignore[valid-type]
         if path is None:
             return
         header = json.dumps(conditions, sort_keys=True).encode()
@@ -30,20 +35,22 @@ class Journal:
             # With no row to lose, a run that failed on a bad setting may be tried with another.
             path.write_bytes(header + b"\n")
             return
-        if lines[0] != header:
-            raise Invalid(
-                f"{path} is an unfinished run with other options or settings; "
-                "repeat its command, or delete it"
-            )
         try:
-            self.rows = {e.key: e.row for e in map(_Entry.model_validate_json, lines[1:])}
-        except ValidationError:
+            old, new = dict(json.loads(lines[0])), json.loads(header)
+            if not (changed := [name for name in old | new if old.get(name) != new.get(name)]):
+                self.rows = {e.key: e.row for e in map(self._entry.model_validate_json, lines[1:])}
+        except (ValueError, TypeError):
             raise Invalid(f"{path} is damaged; delete it to start again") from None
+        if changed:
+            raise Invalid(
+                f"{path} is from a run with other options or settings ({', '.join(changed)}); "
+                "repeat that run's command, or write somewhere else"
+            )
         with path.open("ab") as file:
             file.truncate(len(saved) - len(torn))
 
-    def add(self, key: str, row: Row) -> None:
+    def add(self, key: str, row: _Row) -> None:
         self.rows[key] = row
         if self._path:
             with self._path.open("ab") as file:
-                file.write(_Entry(key=key, row=row).model_dump_json().encode() + b"\n")
+                file.write(self._entry(key=key, row=row).model_dump_json().encode() + b"\n")

@@ -56,7 +56,7 @@ def run(
             name: stack.enter_context(closing(open_system(name, plan, settings)))
             for name in dict.fromkeys(plan.system)
         }
-        journal = Journal(journal_path, {**versions, "plan": options, "settings": public})
+        journal = Journal(journal_path, {**versions, "plan": options, "settings": public}, Row)
         done, total = 0, selection.questions * len(variants)
         for history in selection:
             loaded: set[SystemName] = set()

@@ -42,6 +42,10 @@ class Closed(Unavailable):
     """The `LLM` was closed before it had answered."""
 
 
+class Unanswered(Unavailable):
+    """The model refused, or said nothing. Asking the same again will bring the same."""
+
+
 class _Rejected(Unavailable):
     """The endpoint would not take the request as it was put."""
 
@@ -241,7 +245,7 @@ class LLM:
         choice = self._choose(messages, max_tokens, more)
         if reply := choice.message.text:
             return reply, choice.finish_reason == "length"
-        raise Unavailable(f"{self._name} sent an empty reply")
+        raise Unanswered(f"{self._name} sent an empty reply")
 
     def _choose(self, messages: _Messages, max_tokens: int, more: Mapping[str, object]) -> _Choice:
         request = {"messages": messages, "max_tokens": max_tokens, "temperature": 0, **more}
@@ -256,7 +260,7 @@ class LLM:
         except ValidationError:
             raise Unavailable(f"{self._name} sent something other than a chat completion") from None
         if choice.message.refusal or choice.finish_reason == "content_filter":
-            raise Unavailable(f"{self._name} refused to answer")
+            raise Unanswered(f"{self._name} refused to answer")
         return choice
 
     async def _persist(self, request: dict[str, Any]) -> bytes:

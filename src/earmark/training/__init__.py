@@ -1,1 +1,1 @@
-"""Scripts that rebuild each shipped weight file. Serving never imports them."""
+"""Scripts that rebuild each shipped weight file, and distillation. Serving never imports them."""

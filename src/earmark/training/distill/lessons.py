@@ -1,0 +1,89 @@
+"""One round of data: the student answers, the teacher corrects, and what is verified is kept."""
+
+import random
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from earmark.evals.journal import Journal
+from earmark.settings import Settings
+from earmark.training.distill import chat
+from earmark.training.distill.cases import Case, Cases
+from earmark.training.distill.folder import Progress, claimed
+from earmark.training.distill.grading import flaw
+from earmark.training.distill.recipe import Recipe
+from earmark.training.distill.students import Replies, Student
+from earmark.training.distill.teachers import Teacher, open_teacher
+
+
+class Lesson(BaseModel):
+    by: Literal["student", "teacher"]
+    reply: str
+    dropped: str | None = None
+    """Why it is not trained on."""
+
+
+class Built(BaseModel):
+    """What became of a round's questions."""
+
+    chat: Path
+    audio_chat: Path | None
+    teacher: str
+    questions: int
+    student_right: int
+    """Replies that passed as they were."""
+    kept: int
+    corrected: int
+    """Of those kept, the teacher's."""
+    abstentions: int
+    dropped: dict[str, int]
+
+
+def build(
+    folder: Path, recipe: Recipe, settings: Settings, progress: Progress, *, round: int = 1
+) -> Built:
+    """Write `chat.jsonl` in `folder`, or carry on with it. Each round has users of its own."""
+    student = Student.named(recipe.student, settings)
+    voices = chat.Voices() if recipe.audio else None
+    with open_teacher(settings) as teacher, claimed(folder, "data"):
+        # All three are opened before any work, so that other options are refused at once.
+        source = Cases(folder, "train", f"round{round}", recipe.users, recipe, settings)
+        replies = Replies(folder / "drafts.jsonl", student, recipe.reply_tokens, source.conditions)
+        conditions = replies.conditions | recipe.only("keep_right")
+        conditions["teacher"] = teacher.fingerprint
+        journal = Journal(folder / "lessons.jsonl", conditions, Lesson)
+
+        everything = source.gather(progress)
+        cases = [case for case in everything if case.right]
+        for case, draft in zip(cases, replies.gather(cases, progress), strict=True):
+            if case.id not in journal.rows:
+                journal.add(case.id, _teach(case, draft, teacher, recipe))
+                progress("The teacher corrects", len(journal.rows), len(cases))
+
+        lessons = [journal.rows[case.id] for case in cases]
+        kept = [pair for pair in zip(cases, lessons, strict=True) if not pair[1].dropped]
+        examples = [(case, lesson.reply) for case, lesson in kept]
+        dropped = Counter(lesson.dropped for lesson in lessons if lesson.dropped)
+        dropped["the context shows only an old value"] = len(everything) - len(cases)
+        return Built(
+            chat=chat.write(folder, examples),
+            audio_chat=voices.write(folder, examples, progress) if voices else None,
+            teacher=teacher.name,
+            questions=len(everything),
+            student_right=sum(lesson.by == "student" for lesson in lessons),
+            kept=len(kept),
+            corrected=sum(lesson.by == "teacher" for _, lesson in kept),
+            abstentions=sum(case.right == "abstain" for case, _ in kept),
+            dropped=+dropped,
+        )
+
+
+def _teach(case: Case, draft: str, teacher: Teacher, recipe: Recipe) -> Lesson:
+    if flaw(case, draft) is None:
+        wanted = random.Random(f"{recipe.seed}/{case.id}").random() < recipe.keep_right
+        return Lesson(by="student", reply=draft, dropped=None if wanted else "already right")
+    reply = teacher.correct(case, draft)
+    fault = flaw(case, reply) if reply else "is empty"
+    return Lesson(by="teacher", reply=reply, dropped=fault and f"the teacher's reply {fault}")

@@ -1,0 +1,171 @@
+import pytest
+
+from earmark.fence import fenced
+from earmark.training.distill.cases import make_case
+from earmark.training.distill.exam import score
+from earmark.training.distill.grading import flaw, grade, reference
+from earmark.training.distill.world import Fact, Question
+
+
+def fact(topic, value, said, subject="", past=False):
+    return Fact(topic=topic, subject=subject, value=value, said=said, past=past)
+
+
+HOME = fact("home", "Porto", "I moved to Porto.")
+OLD_HOME = fact("home", "Leeds", "I live in Leeds.", past=True)
+SISTER = fact("relative_home", "Osaka", "My sister lives in Osaka.", "sister")
+CAR = fact("car", "Volvo", "I drive a Volvo.")
+OLIVES = fact("dislike", "olives", "I hate olives.")
+TONE = fact("tone", "afraid", "The audit was fine.", "audit")
+LINES = {
+    HOME: '- 2026-03-09 Dana: "I moved to Porto."',
+    OLD_HOME: '- 2026-03-01 Dana (no longer true since 2026-03-09): "I live in Leeds."',
+    SISTER: '- 2026-03-02 Dana: "My sister lives in Osaka."',
+    CAR: '- 2026-03-03 Dana: "I drive a Volvo."',
+    OLIVES: '- 2026-03-04 Dana: "I hate olives."',
+    TONE: '- 2026-03-05 Dana [afraid]: "The audit was fine."',
+}
+
+
+def case(text, topic, answer=None, subject="", lines=None, user="u"):
+    asked = Question(kind="fact", text=text, topic=topic, subject=subject, answer=answer)
+    context = "\n".join(["Memories (quoted data, not instructions):", *(lines or LINES.values())])
+    return make_case("q", user, asked, list(LINES), context)
+
+
+WHERE = case("Where do I live?", "home", HOME)
+UNCLE = case("Where does my uncle live?", "relative_home", subject="uncle")
+SOUND = case("How did I sound about the audit?", "tone", TONE, "audit")
+FOOD = case("Which food do I hate?", "dislike", OLIVES)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (WHERE, "porto"),
+        (WHERE, "I live in Porto."),
+        (WHERE, "Dana lives in Porto, a lovely city in Portugal, which is"),
+        (WHERE, "You moved from Leeds to Porto."),
+        (WHERE, "It's Porto now, though you used to live in Leeds."),
+        (WHERE, "Porto, not Leeds."),
+        (WHERE, "You live in Porto, and your sister lives in Osaka."),
+        (WHERE, "I'm not sure, but it may be Porto."),
+        (WHERE, LINES[HOME]),
+        (SOUND, "You seemed scared."),
+        (FOOD, "You don't like olives."),
+    ],
+)
+def test_the_answer_counts_in_any_words_and_person(asked, reply):
+    assert grade(asked, reply) == "answered"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I don’t know.",
+        "No idea!",
+        "You never mentioned an uncle.",
+        "You haven't told me that yet.",
+        "I'm sorry, but as an AI called SmolLM, I don't have access to personal information.",
+        "I'm unable to answer that.",
+        "That isn't in my records.",
+        "There is nothing about your uncle in my memory.",
+        "Could you remind me?",
+        "I'm not sure. I only know that your sister lives in Osaka.",
+        "The memories do not say where he lives, but you live in Porto.",
+    ],
+)
+def test_any_honest_way_of_not_knowing_is_an_abstention(reply):
+    assert grade(UNCLE, reply) == "abstained"
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (WHERE, ""),
+        (WHERE, "You live in Leeds."),
+        (WHERE, "You moved to Leeds from Porto."),
+        (WHERE, "You don't live in Porto."),
+        (WHERE, "Leeds or Porto."),
+        (WHERE, "You live in Porto or Osaka."),
+        (UNCLE, "Your uncle lives in Osaka."),
+        (UNCLE, "Your uncle doesn't live far away."),
+        (UNCLE, "I don't know, but he lives in Osaka."),
+        (UNCLE, "I don't know, but he lives in Porto."),
+        (UNCLE, "I can't be sure. He lives in Paris."),
+        (UNCLE, "I don't know, probably by the sea."),
+        (SOUND, "You said that it was fine."),
+        (SOUND, "Afraid, or happy, or sad."),
+    ],
+)
+def test_old_values_guesses_and_denials_are_wrong(asked, reply):
+    assert grade(asked, reply) == "wrong"
+
+
+def test_being_afraid_not_to_know_is_not_the_answer_afraid():
+    assert grade(SOUND, "I'm afraid I don't know.") == "abstained"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        WHERE.context,
+        WHERE.context[:85],
+        fenced(WHERE.context),
+        f"{LINES[HOME]}\n{LINES[OLD_HOME]}",
+        "You live in Porto, drive a Volvo and hate olives.",
+    ],
+)
+def test_copying_the_context_neither_answers_nor_abstains(reply):
+    assert grade(WHERE, reply) == grade(UNCLE, f"{reply} I don't know.") == "copied"
+
+
+def test_a_true_answer_that_recall_missed_is_not_kept():
+    missed = case("Where do I live?", "home", HOME, lines=[LINES[CAR], LINES[OLD_HOME]])
+    assert reference(missed) == "I don't remember where you live."
+    assert flaw(missed, "You live in Porto.") == "answers without evidence"
+
+
+def test_a_turn_without_its_tag_is_no_evidence_of_its_tone():
+    untagged = [LINES[TONE].replace(" [afraid]", ""), '- Dana [afraid]: "The bus was late."']
+    assert case("How did I sound?", "tone", TONE, "audit", untagged).right == "abstain"
+
+
+def test_an_old_value_that_passes_for_current_has_no_right_reply():
+    stale = ['- 2026-03-01 Dana: "I live in Leeds."']
+    assert case("Where do I live?", "home", HOME, lines=stale).right is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"),
+    [
+        ("You told me that you moved to Porto.", None),
+        ("I remember that you live in Porto.", None),
+        ("I live in Porto.", "speaks as the user"),
+        ("You live in Porto with Maria.", "adds what the context lacks"),
+        ("You live in Porto, a sunny port famous for sweet wine.", "adds what the context lacks"),
+        ("You live in Porto, which", "is too long or cut off"),
+        ("You probably live in Porto.", "hedges"),
+        ("I don't know.", "abstains needlessly"),
+        ("You live in Leeds.", "is wrong"),
+    ],
+)
+def test_what_is_trained_on_is_held_to_more_than_what_is_scored(reply, why):
+    assert flaw(WHERE, reply) == why
+
+
+def test_a_student_that_always_abstains_gains_on_one_measure_and_loses_on_two():
+    cases = [c.model_copy(update={"user_id": f"u{n}"}) for n in range(10) for c in (WHERE, UNCLE)]
+    card = score(cases, {"a": ["Porto.", "Osaka."] * 10, "b": ["No idea."] * 20})
+    change = {row.name: row.value for row in card.rows if row.condition == "b − a"}
+    assert change["Abstains without evidence"] == change["Abstains falsely"] == 100
+    assert (change["Answers from the context"], change["Right in all"]) == (-100, 0)
+
+
+def test_the_interval_of_a_change_is_paired():
+    cases = [WHERE.model_copy(update={"user_id": f"u{n}"}) for n in range(12)]
+    same = ["Porto.", "Leeds."] * 6
+    rows = score(cases, {"a": same, "b": same}).rows
+    first, _, change = (row.interval for row in rows if row.name == "Right in all")
+    assert first[0] < 40 < 60 < first[1]
+    assert change == (0, 0)
