@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, JsonValue
 
 from earmark.errors import Invalid
+from earmark.evals.results import Row
 
 _Row = TypeVar("_Row", bound=BaseModel)
 
@@ -21,7 +22,10 @@ class Journal(Generic[_Row]):
     """JSON Lines: the options and settings first, then a row a line. No path means no file."""
 
     def __init__(
-        self, path: Path | None, conditions: Mapping[str, JsonValue], shape: type[_Row]
+        self,
+        path: Path | None,
+        conditions: Mapping[str, JsonValue],
+        shape: type[_Row] = Row,  # type: ignore[assignment]
     ) -> None:
         self.rows: dict[str, _Row] = {}
         self._path = path
