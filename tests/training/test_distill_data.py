@@ -124,7 +124,9 @@ def test_it_refuses_to_resume_under_other_options(distill, stored, endpoint, tmp
     assert before == {path: path.read_bytes() for path in stored[0].glob("*.jsonl")}
 
 
-@pytest.mark.parametrize(("teacher", "why"), [("wise", ""), ("liar", "is wrong"), ("mute", "is empty")])
+@pytest.mark.parametrize(
+    ("teacher", "why"), [("wise", ""), ("liar", "is wrong"), ("mute", "is empty")]
+)
 def test_only_what_is_verified_of_an_llms_corrections_is_kept(
     distill, finished, stored, endpoint, monkeypatch, teacher, why
 ):

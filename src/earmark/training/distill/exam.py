@@ -117,7 +117,9 @@ def _rows(measure: _Measure, marked: Mapping[str, Sequence[_Marked]]) -> list[Ro
     def row(condition: str, values: Sequence[float], unit: str) -> Row:
         found = estimate(values, users)
         shown = {"value": found.mean, "interval": (found.low, found.high), "n": found.n}
-        return Row.model_validate({"name": measure.name, "condition": condition, "unit": unit} | shown)
+        return Row.model_validate(
+            {"name": measure.name, "condition": condition, "unit": unit} | shown
+        )
 
     rows = [row(label, values, "%") for label, values in points.items()]
     # Against the first, and each against the one before it.

@@ -34,7 +34,8 @@ _DECLINES = _pattern(
     | {_NOT} \s+ have \s+ (?:that|this|it|anything)\b
     | \bno \s+ (?:\w+\s+)? (?:idea|clue|information|info|details?|records?|memory|memories|mention
         |knowledge|data|way|recollection|access)\b
-    | \b(?:nothing|none) \b [^.]{{0,30}} \b(?:about|remember\w*|memor\w+|mention\w*|says?|on\ that)\b
+    | \b(?:nothing|none) \b [^.]{{0,30}}
+        \b(?:about|remember\w*|memor\w+|mention\w*|says?|on\ that)\b
     | \b(?:unknown|unclear|unsure|uncertain|unaware|dunno|beats\ me|wish\ i\ knew)\b
     | \b(?:could|can|would|please) \s+ (?:you\s+)? (?:please\s+)? (?:tell|remind|provide|share)\b
     | \b(?:need|have)\ to\ (?:tell|remind)\ me | \bneed\ (?:a\ bit\ )?more\ (?:info|context|detail)
