@@ -42,6 +42,10 @@ class Case(BaseModel):
         """One message, because many chat templates take no second one from the system."""
         return f"{INSTRUCTION}\n{fenced(self.context)}"
 
+    def messages(self, question: str | None = None) -> list[dict[str, str]]:
+        said = {"system": self.system, "user": question or self.question.text}
+        return [{"role": role, "content": content} for role, content in said.items()]
+
 
 class Cases:
     """The cases of some users, each user's saved as they are made."""

@@ -98,8 +98,7 @@ class Voices:
 
 
 def _messages(case: Case, question: str, reply: str) -> list[dict[str, str]]:
-    said = {"system": case.system, "user": question, "assistant": reply}
-    return [{"role": role, "content": content} for role, content in said.items()]
+    return [*case.messages(question), {"role": "assistant", "content": reply}]
 
 
 def _write_lines(path: Path, rows: Iterable[object]) -> Path:

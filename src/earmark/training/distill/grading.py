@@ -29,7 +29,8 @@ _DECLINES = _pattern(
         know|known|remember\w*|recall|tell|told|say|said|mention\w*|shar(?:e|ed)|provid\w+|given?
         |specif\w+|stated?|answer|access|sure|certain|aware|determine|find|see|hold|contain|include
         |help|assist|heard?|discuss\w*|talk\w*|recorded|available|familiar|confirm|come\ up
-        |brought|information|info|details?|records?|memory|memories|knowledge|data|idea|clue
+        |brought|ability|capability|able
+        |information|info|details?|records?|memory|memories|knowledge|data|idea|clue
     )\b
     | {_NOT} \s+ have \s+ (?:that|this|it|anything)\b
     | \bno \s+ (?:\w+\s+)? (?:idea|clue|information|info|details?|records?|memory|memories|mention

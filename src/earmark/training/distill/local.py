@@ -1,7 +1,9 @@
 """A Hugging Face model on this machine, with or without a LoRA adapter. It needs `train`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from earmark.language.hub import model_folder, unreachable
 from earmark.training.distill.cases import Case
 
 _NEEDS = ("torch", "transformers", "peft", "trl", "datasets")
-_BATCH = 16
+_BATCH = 8
 
 
 def require_train() -> None:
@@ -69,29 +71,57 @@ def answer(
     model, tokenizer = load(name, models)
     if is_adapter(name):
         model = model.merge_and_unload()
-    tokenizer.padding_side = "left"
-    alike = sorted(cases, key=lambda case: len(case.context))  # So that little is padding.
-    for start in range(0, len(alike), _BATCH):
-        batch = alike[start : start + _BATCH]
-        prompts = tokenizer.apply_chat_template(
-            [_prompt(case) for case in batch],
-            add_generation_prompt=True,
-            enable_thinking=False,
-            padding=True,
-            return_dict=True,
-            return_tensors="pt",
-        ).to(model.device)
-        tokens = model.generate(
-            **prompts,
-            max_new_tokens=max_tokens,
-            do_sample=False,
-            pad_token_id=tokenizer.pad_token_id,
-        )
-        new = tokens[:, prompts["input_ids"].shape[1] :]
-        replies = tokenizer.batch_decode(new, skip_special_tokens=True)
+    prompts = tokenizer.apply_chat_template(
+        [case.messages() for case in cases],
+        add_generation_prompt=True,
+        enable_thinking=False,
+        return_dict=True,
+    )["input_ids"]
+    shared, cache = _read_opening(model, prompts)
+    # By length, so that little is padding.
+    waiting = sorted(zip(cases, prompts, strict=True), key=lambda pair: len(pair[1]))
+    for start in range(0, len(waiting), _BATCH):
+        batch, rows = zip(*waiting[start : start + _BATCH], strict=True)
+        tokens = _generate(model, rows, shared, cache, tokenizer.pad_token_id, max_tokens)
+        replies = tokenizer.batch_decode(tokens, skip_special_tokens=True)
         yield from zip(batch, map(str.strip, replies), strict=True)
 
 
-def _prompt(case: Case) -> list[dict[str, str]]:
-    said = {"system": case.system, "user": case.question.text}
-    return [{"role": role, "content": content} for role, content in said.items()]
+def _read_opening(model: Any, prompts: Sequence[list[int]]) -> tuple[int, Any]:
+    """How many tokens all prompts open with, and their cache. That is a third of each prompt."""
+    import torch
+    from transformers import DynamicCache, DynamicLayer
+
+    columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+    opening = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+    cache = DynamicCache(config=model.config)
+    # Padding will follow the opening, and a sliding window or a recurrent layer would count it.
+    if not opening or any(type(layer) is not DynamicLayer for layer in cache.layers):
+        return 0, None
+    with torch.no_grad():
+        model.base_model(torch.tensor([opening], device=model.device), cache=cache)
+    return len(opening), cache
+
+
+def _generate(
+    model: Any, prompts: Sequence[list[int]], shared: int, cache: Any, pad: int, max_tokens: int
+) -> Any:
+    import torch
+
+    width = max(map(len, prompts))
+
+    def padded(rows: Iterable[list[int]], filler: int) -> Any:
+        whole = [row[:shared] + [filler] * (width - len(row)) + row[shared:] for row in rows]
+        return torch.tensor(whole, device=model.device)
+
+    if cache is not None:
+        cache = deepcopy(cache)
+        cache.batch_repeat_interleave(len(prompts))
+    return model.generate(
+        input_ids=padded(prompts, pad),
+        attention_mask=padded(([1] * len(prompt) for prompt in prompts), 0),
+        cache=cache,
+        max_new_tokens=max_tokens,
+        do_sample=False,
+        pad_token_id=pad,
+    )[:, width:]

@@ -34,6 +34,8 @@ class Recipe(BaseModel):
     later_learning_rate: float = Field(default=3e-4, gt=0)
     batch_size: _Count = 4
     lora_rank: _Count = 16
+    lora_layers: _Count | None = None
+    """How many of the last layers to tune. The backward pass skips the others."""
     save_steps: _Count = 20
 
     @classmethod

@@ -15,7 +15,7 @@ from earmark.training.distill.folder import Progress, claimed
 from earmark.training.distill.recipe import Recipe
 from earmark.training.distill.students import Student, file_digest
 
-_OPTIONS = ("seed", "epochs", "learning_rate", "batch_size", "lora_rank")
+_OPTIONS = ("seed", "epochs", "learning_rate", "batch_size", "lora_rank", "lora_layers")
 _WARMUP_SHARE = 0.05
 _DONE = "done"
 
@@ -91,11 +91,13 @@ def make_trainer(
         num_train_epochs=recipe.epochs,
         learning_rate=recipe.learning_rate,
         warmup_steps=_WARMUP_SHARE,
-        per_device_train_batch_size=recipe.batch_size,
+        # A CPU gains nothing from a batch, and pays for its padding.
+        per_device_train_batch_size=recipe.batch_size if on_gpu else 1,
+        gradient_accumulation_steps=1 if on_gpu else recipe.batch_size,
         seed=recipe.seed,
         bf16=local.has_bfloat16(),
         use_cpu=not on_gpu,
-        gradient_checkpointing=on_gpu,
+        activation_checkpointing=on_gpu,
         dataloader_pin_memory=on_gpu,
         save_steps=recipe.save_steps,
         save_total_limit=2,
@@ -108,8 +110,9 @@ def make_trainer(
         r=recipe.lora_rank,
         lora_alpha=2 * recipe.lora_rank,
         target_modules="all-linear",
+        exclude_modules=_layers_left_alone(model, recipe.lora_layers),
     )
-    trainer = SFTTrainer(
+    trainer = (SFTTrainer if on_gpu else _cpu_trainer())(
         model=model,
         args=options,
         train_dataset=datasets.Dataset.from_list(pairs),
@@ -118,6 +121,30 @@ def make_trainer(
     )
     trainer.remove_callback(PrinterCallback)  # Standard output is for the result.
     return trainer
+
+
+def _layers_left_alone(model: Any, tuned: int | None) -> str | None:
+    """A pattern for the modules of all but the last `tuned` layers."""
+    depth = model.config.get_text_config().num_hidden_layers
+    numbers = "|".join(map(str, range(depth - (tuned or depth))))
+    return rf"\D*\.(?:{numbers})\..*" if numbers else None
+
+
+def _cpu_trainer() -> Any:
+    from trl import SFTTrainer
+
+    class Trainer(SFTTrainer):  # type: ignore[misc]
+        """On a CPU, TRL scores every token of the prompt and then masks it. This skips them."""
+
+        def compute_loss(
+            self, model: Any, inputs: Any, return_outputs: bool = False, **counts: Any
+        ) -> Any:
+            first = int((inputs["labels"] >= 0).any(dim=0).nonzero()[0])
+            labels = inputs["labels"][:, first - 1 :]
+            tail = {"labels": labels, "logits_to_keep": labels.shape[1], "use_cache": False}
+            return model(**{**inputs, **tail, **counts}).loss
+
+    return Trainer
 
 
 def _watch(trainer: Any, progress: Progress, saved: Callable[[int], None]) -> None:
