@@ -1,4 +1,4 @@
-"""The loop on the real SmolLM2-135M-Instruct, at a size that shows the wiring and no more."""
+"""The loop on the real SmolLM2-135M-Instruct, and its parts on small models with random weights."""
 
 import json
 from pathlib import Path
@@ -8,9 +8,12 @@ from safetensors.numpy import load_file
 
 from earmark import Settings
 from earmark.errors import Invalid
+from earmark.training.distill import local
+from earmark.training.distill.cases import make_case
 from earmark.training.distill.chat import Chat
 from earmark.training.distill.recipe import Recipe
 from earmark.training.distill.tuning import make_trainer, tunable, tune
+from earmark.training.distill.world import imagine
 from tests.training.distilling import command_line, lines
 
 pytestmark = pytest.mark.extras
@@ -30,11 +33,33 @@ def weights(adapter):
     return load_file(Path(adapter, "adapter_model.safetensors"))
 
 
+@pytest.fixture
+def small(tmp_path, monkeypatch):
+    """Saves a model of three layers with SmolLM2's tokenizer, and gives its folder."""
+    import transformers
+
+    monkeypatch.setattr(local, "has_bfloat16", lambda: False)  # So that results compare exactly.
+
+    def save(family="llama", **options):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(Recipe().student)
+        sizes = {"hidden_size": 16, "intermediate_size": 32, "vocab_size": len(tokenizer)}
+        sizes |= {"num_hidden_layers": 3, "num_attention_heads": 2, "num_key_value_heads": 1}
+        config = transformers.AutoConfig.for_model(
+            family, initializer_range=0.5, **sizes, **options
+        )
+        transformers.set_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / family)
+        tokenizer.save_pretrained(tmp_path / family)
+        return str(tmp_path / family)
+
+    return save
+
+
 def test_two_rounds_tune_the_student_and_then_the_tuned_one(monkeypatch, capsys, tmp_path):
     distill = command_line(monkeypatch, capsys)
     (recipe := tmp_path / "tiny.toml").write_text(
-        "users = 1\ntest_users = 1\nk = 1\nreply_tokens = 12\nbatch_size = 2\n"
-        "later_learning_rate = 1e-5"
+        "users = 1\ntest_users = 1\nk = 1\nreply_tokens = 10\nbatch_size = 2\n"
+        "lora_layers = 4\nlearning_rate = 3e-3\nlater_learning_rate = 1e-5"
     )
     command = ("run", tmp_path / "run", "--recipe", recipe, "--rounds", 2)
     status, out, _ = distill(*command, "--json")
@@ -59,20 +84,51 @@ def test_two_rounds_tune_the_student_and_then_the_tuned_one(monkeypatch, capsys,
     assert "(epochs)" in distill(*command, "--epochs", 2)[2]
 
 
-def test_the_loss_is_on_the_last_reply_alone(tmp_path):
+@pytest.mark.parametrize(
+    ("family", "options"), [("llama", {}), ("mistral", {"sliding_window": 40})]
+)
+def test_a_batch_gets_the_replies_that_each_prompt_gets_alone(small, family, options):
+    folder, world = small(family, **options), imagine("train", 0, "u")
+    cases = [
+        make_case(fact.value, "u", asked, [], fact.said)
+        for asked, fact in zip(world.questions, world.facts, strict=False)
+    ]
+    model, tokenizer = local.load(folder, None)
+
+    def alone(case):
+        prompt = tokenizer.apply_chat_template(
+            case.messages(), add_generation_prompt=True, return_tensors="pt"
+        )
+        [tokens] = model.generate(**prompt, max_new_tokens=4, do_sample=False)
+        return tokenizer.decode(tokens[-4:]).strip()
+
+    replies = {case.id: reply for case, reply in local.answer(folder, None, cases, 4)}
+    assert replies == {case.id: alone(case) for case in cases}
+    assert len(set(replies.values())) > 5
+
+
+def test_the_loss_is_trls_own_and_on_the_last_reply_alone(small, tmp_path):
+    from trl import SFTTrainer
+
     chats = [Chat(**talk("Be brief.", "Hello?", "Hello.", "Where do I live?", "In Leeds."))]
-    trainer = make_trainer(tunable(Recipe().student, Settings()), chats, tmp_path, Recipe())
-    [labels] = next(iter(trainer.get_train_dataloader()))["labels"]
+    trainer = make_trainer(tunable(small(), Settings()), chats, tmp_path / "out", Recipe())
+    batch = next(iter(trainer.get_train_dataloader()))
+    [labels] = batch["labels"]
     assert trainer.processing_class.decode(labels[labels >= 0]).strip() == "In Leeds.<|im_end|>"
+    ours, theirs = (
+        kind.compute_loss(trainer, trainer.model, dict(batch), num_items_in_batch=9).item()
+        for kind in (type(trainer), SFTTrainer)
+    )
+    assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-def test_killed_tuning_resumes_to_the_same_weights(tmp_path):
+def test_killed_tuning_resumes_to_the_same_weights(small, tmp_path):
     data = tmp_path / "chat.jsonl"
     data.write_text("\n".join(json.dumps(talk("Count.", f"{n}?", f"{n + 1}.")) for n in range(4)))
-    recipe, steps = Recipe(batch_size=1, save_steps=2, lora_rank=2), []
+    recipe, steps = Recipe(student=small(), batch_size=2, epochs=2, save_steps=1, lora_layers=2), []
 
     def kill(_, done, total):
-        if done == 3:
+        if done == 4:
             raise Killed
 
     whole = tune([data], tmp_path / "whole", recipe, Settings(), lambda *_: None)
@@ -83,6 +139,7 @@ def test_killed_tuning_resumes_to_the_same_weights(tmp_path):
         tune([data], tmp_path / "out", recipe.model_copy(update={"seed": 1}), Settings(), kill)
     resumed = tune([data], tmp_path / "out", recipe, Settings(), lambda _, n, __: steps.append(n))
 
-    assert (steps, resumed.losses) == ([3, 4], whole.losses)
+    assert (steps, resumed.losses) == ([4], whole.losses)
     expected = weights(whole.adapter)
+    assert {name.split(".")[4] for name in expected} == {"1", "2"}
     assert all((found == expected[name]).all() for name, found in weights(resumed.adapter).items())

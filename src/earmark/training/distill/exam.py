@@ -5,6 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from pydantic import JsonValue
+
 from earmark.evals.metrics import estimate
 from earmark.evals.scorecard import Row, Scorecard
 from earmark.settings import Settings
@@ -96,11 +98,11 @@ def score(cases: Sequence[Case], replies: Mapping[str, Sequence[str]]) -> Scorec
     for measure in _MEASURES:
         card.rows += _rows(measure, marked)
     for index, case in enumerate(cases):
-        said = {
+        said: JsonValue = {
             label: {"reply": paper[index].reply, "outcome": paper[index].outcome}
             for label, paper in marked.items()
         }
-        card.details.append(case.model_dump(mode="json", exclude={"shown"}) | {"replies": said})
+        card.details.append({**case.model_dump(mode="json", exclude={"shown"}), "replies": said})
     return card
 
 
@@ -116,9 +118,9 @@ def _rows(measure: _Measure, marked: Mapping[str, Sequence[_Marked]]) -> list[Ro
 
     def row(condition: str, values: Sequence[float], unit: str) -> Row:
         found = estimate(values, users)
-        shown = {"value": found.mean, "interval": (found.low, found.high), "n": found.n}
-        return Row.model_validate(
-            {"name": measure.name, "condition": condition, "unit": unit} | shown
+        name, span = measure.name, (found.low, found.high)
+        return Row(
+            name=name, condition=condition, value=found.mean, unit=unit, n=found.n, interval=span
         )
 
     rows = [row(label, values, "%") for label, values in points.items()]

@@ -45,9 +45,11 @@ _DECLINES = _pattern(
 _GUESSES = _pattern(r"\b(?:probably|my\ guess|i'd\ guess|i\ think\ it|most\ likely|i\ bet)\b")
 _DENIES = _pattern(rf"{_NOT}|\bno\ longer\b")
 _PAST = _pattern(
-    r"\b(?:used\ to|use\ to|before|previous\w*|former\w*|earlier|once|was|were|had|old|from|left"
-    r"|until|after|instead\ of|rather\ than|no\ longer|not|any\ ?more|\w+ed)\b"
+    r"\b(?:used?\ to|before|previous\w*|former\w*|earlier|once|was|were|had|old|from|left|until"
+    r"|after|instead\ of|rather\ than|no\ longer|not|lived|worked|played|liked|drove)\b"
 )
+_PAST_AFTER = _pattern(r"\b(?:before|previously|earlier|until|no\ longer|any\ ?more)\b")
+_SOMEONE_ELSE = _pattern(r"\b(?:he|she|they|his|her|their)\b")
 _FRAME = _pattern(r"earmark_memory|quoted\ data|background\ for\ your\ next|^persona:")
 _DATED_LINE = re.compile(r"\d{4}-\d\d-\d\d [A-Z]\w+")
 _CLAUSE_END = _pattern(r"[.;!?\n]+|\b(?:but|however|although|though|while|and)\b")
@@ -176,13 +178,22 @@ def _placed(case: Case, fact: Fact, clause: str) -> bool:
     """Whether a clause tells a fact as past, or as being about what it is really about."""
     asked = case.question
     if _is_asked(case, fact):
-        return fact.past and _PAST.search(clause) is not None
+        return fact.past and _told_as_past(case, fact, clause)
     if fact.subject != asked.subject:
-        mine = not fact.subject and not _names(clause, [asked.subject])
-        return mine or (bool(fact.subject) and _names(clause, [fact.subject]))
+        if fact.subject:
+            return _names(clause, [fact.subject])
+        return not _names(clause, [asked.subject]) and not _SOMEONE_ELSE.search(clause)
     own = terms(f"{fact.said} {fill(_topic(fact.topic).reply, fact.subject)}")
     shared = terms(f"{asked.text} {fill(_topic(asked.topic).reply, asked.subject, fact.value)}")
     return bool((set(own) - set(shared)) & set(terms(clause)))
+
+
+def _told_as_past(case: Case, fact: Fact, clause: str) -> bool:
+    """Only the words on the old value's side of the new one count: "from Leeds to Porto"."""
+    answer = case.question.answer
+    sides = re.split(rf"(?i)\b{answer.value}", clause) if answer else [clause]
+    around = (side.lower().partition(fact.value.lower()) for side in sides)
+    return any(_PAST.search(lead) or _PAST_AFTER.search(tail) for lead, it, tail in around if it)
 
 
 def _invents(case: Case, clauses: Iterable[str]) -> bool:

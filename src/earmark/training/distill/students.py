@@ -77,7 +77,7 @@ class Replies:
     def __init__(
         self, path: Path, student: Student, max_tokens: int, conditions: dict[str, Any]
     ) -> None:
-        self.conditions = conditions | {
+        self.conditions: dict[str, Any] = conditions | {
             "student": student.fingerprint(),
             "reply_tokens": max_tokens,
             "instruction": digest(INSTRUCTION.encode()),
