@@ -1,5 +1,6 @@
 # NOT RUN. LoRA for Qwen2.5-Omni on spoken questions, with ms-swift 4. See docs/distill.md.
 #   ENABLE_AUDIO_OUTPUT=0 swift sft configs/distill/qwen-omni.yaml
+# ms-swift wants soundfile, qwen_omni_utils and decord for it.
 # Only the language model is tuned: the replies are text, and two voices are too few for an encoder.
 model: Qwen/Qwen2.5-Omni-7B
 use_hf: true
