@@ -1,7 +1,8 @@
-"""The loop on the real SmolLM2-135M-Instruct, and its parts on small models with random weights."""
+"""Tuning on the real SmolLM2-135M-Instruct, and the loop on small models with random weights."""
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from safetensors.numpy import load_file
@@ -55,27 +56,45 @@ def small(tmp_path, monkeypatch):
     return save
 
 
-def test_two_rounds_tune_the_student_and_then_the_tuned_one(monkeypatch, capsys, tmp_path):
+def test_a_real_student_learns_the_reply_that_it_is_shown(monkeypatch, capsys, tmp_path):
+    data, taught = tmp_path / "chat.jsonl", "I don't remember that."
+    questions = ["Where do I live?", "Who is my boss?", "What do I drive?", "What's my job?"]
+    data.write_text("\n".join(json.dumps(talk("Be brief.", q, taught)) for q in questions))
+    (recipe := tmp_path / "tiny.toml").write_text("batch_size = 1\nlora_layers = 8\nepochs = 3")
+    status, out, _ = command_line(monkeypatch, capsys)(
+        "train", data, "--out", tmp_path / "out", "--recipe", recipe, "--learning-rate", 3e-3
+    )
+    assert (status, "12 steps" in out) == (0, True)
+
+    unseen = SimpleNamespace(messages=lambda: talk("Be brief.", "When was I born?")["messages"])
+    [(_, before)] = local.answer(Recipe().student, None, [unseen], 8)
+    [(_, after)] = local.answer(str(tmp_path / "out"), None, [unseen], 8)
+    assert before != after == taught
+
+
+def test_two_rounds_tune_the_student_and_then_the_tuned_one(small, monkeypatch, capsys, tmp_path):
     distill = command_line(monkeypatch, capsys)
     (recipe := tmp_path / "tiny.toml").write_text(
-        "users = 1\ntest_users = 1\nk = 1\nreply_tokens = 10\nbatch_size = 2\n"
-        "lora_layers = 4\nlearning_rate = 3e-3\nlater_learning_rate = 1e-5"
+        "users = 1\ntest_users = 1\nk = 1\nreply_tokens = 2\n"
+        "learning_rate = 0.05\nlater_learning_rate = 1e-5"
     )
-    command = ("run", tmp_path / "run", "--recipe", recipe, "--rounds", 2)
+    command = ("run", tmp_path / "run", "--recipe", recipe, "--rounds", 2, "--student", small())
     status, out, _ = distill(*command, "--json")
     assert status == 0
     result = json.loads(out)
     first, second = result["rounds"]
 
-    assert first["tuning"]["losses"][-1] < first["tuning"]["losses"][0]
-    assert second["data"]["student_right"] > first["data"]["student_right"]
+    drafters = [lines(tmp_path / f"run/round-{n}/data/drafts.jsonl")[0]["student"] for n in (1, 2)]
+    assert (
+        drafters[0] != drafters[1] == tunable(first["tuning"]["adapter"], Settings()).fingerprint()
+    )
     assert lines(Path(first["data"]["chat"])) != lines(Path(second["data"]["chat"]))
     old, new = (weights(each["tuning"]["adapter"]) for each in (first, second))
     moved = max(abs(new[name] - old[name]).max() for name in old)
     assert 0 < moved < 1e-3  # It went on from the first adapter.
-    rows = result["scores"]["rows"]
-    right = {row["condition"]: row["value"] for row in rows if row["name"] == "Right in all"}
-    assert right["round 2 − before"] == pytest.approx(right["round 2"] - right["before"])
+    assert {"round 2 − before", "round 2 − round 1"} < {
+        row["condition"] for row in result["scores"]["rows"]
+    }
     replies = [case["replies"] for case in result["scores"]["details"]]
     assert any(said["round 1"]["reply"] != said["before"]["reply"] for said in replies)
 

@@ -16,6 +16,7 @@ from earmark.settings import Settings
 from earmark.training.distill.recipe import Recipe
 
 if TYPE_CHECKING:
+    from earmark.evals.scorecard import Scorecard
     from earmark.training.distill.folder import Progress
     from earmark.training.distill.lessons import Built
     from earmark.training.distill.tuning import Tuned
@@ -68,7 +69,7 @@ def run(
         _show_data(each.data)
         if each.tuning:
             _show_tuning(each.tuning)
-    result.scores.show(Console())
+    _show_scores(result.scores)
 
 
 @distill.command()
@@ -148,7 +149,7 @@ def evaluate(
     if as_json:
         typer.echo(card.model_dump_json(indent=1))
     else:
-        card.show(Console())
+        _show_scores(card)
 
 
 def _show_data(built: "Built") -> None:
@@ -170,6 +171,15 @@ def _show_tuning(tuned: "Tuned") -> None:
         f"Wrote the adapter {tuned.adapter}: {counted(tuned.steps, 'step')}, "
         f"with a loss of {first:.2f} in the first tenth and {last:.2f} in the last."
     )
+
+
+def _show_scores(card: "Scorecard") -> None:
+    """The changes get a table of their own, and the only intervals, so that a terminal holds it."""
+    if changes := [row for row in card.rows if row.unit == "points"]:
+        scores = [row.model_copy(update={"interval": None}) for row in card.rows if row.unit == "%"]
+        card.model_copy(update={"rows": scores, "notes": []}).show(Console())
+        card = card.model_copy(update={"benchmark": "changes", "rows": changes})
+    card.show(Console())
 
 
 @contextmanager
