@@ -60,6 +60,7 @@ class Settings(BaseSettings):
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
     llm_timeout_s: float = Field(default=120, gt=0)
+    llm_voice: str = Field(default="alloy", min_length=1)
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:

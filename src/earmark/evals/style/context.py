@@ -1,0 +1,154 @@
+"""Whether the requested style is in the context of every turn. It needs no model."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+from earmark import events
+from earmark.client import Client
+from earmark.errors import Invalid, Unavailable, from_code
+from earmark.evals.hearing.trial import telephone
+from earmark.evals.scorecard import Scorecard
+from earmark.evals.style.clips import read_audio
+from earmark.evals.style.dataset import Case, StyleSet
+from earmark.evals.style.scores import score
+from earmark.evals.style.script import REPLIES, TURNS, follow_ups, wandering
+from earmark.evals.style.session import SESSION_ID, Session, open_engine
+from earmark.evals.style.styles import STYLES, Style
+from earmark.evals.suites import Job
+from earmark.hearing.audio import RATE, Samples, to_pcm
+from earmark.models import Recall
+from earmark.server.private import private_server
+
+LONG_TURNS = 50
+
+_SILENCE = bytes(2 * RATE * (events.TURN_END_MS + 500) // 1000)
+_MARK = "mark"
+
+
+@dataclass(frozen=True, slots=True)
+class _Checked:
+    case: Case
+    held: dict[int, bool]
+    pinned: dict[str, str]
+    """The style in force at the first miss, or else at the end."""
+    heard: str | None = None
+
+
+def is_restated(style: Style, recall: Recall) -> bool:
+    """This style alone is in force, and the context names it. A memory that quotes it is no pin."""
+    unquoted = re.sub(r'"[^"]*"', "", recall.context)
+    is_named = re.search(rf"\b{style.value}\b", unquoted) is not None
+    return is_named and recall.style == {style.key: style.value}
+
+
+def from_text(job: Job, data: StyleSet, card: Scorecard) -> None:
+    """Every case for four turns, each instruction for fifty, and the control."""
+    cases = data.cases(job.limit)
+    # Learning would take most of the time, and there is little of it in three turns.
+    with open_engine(job.settings, learns=False) as engine:
+        short = [
+            _check(job, Session(engine), case, [case.first_turn, *follow_ups(case, job.seed)])
+            for case in cases
+        ]
+    _report(card, f"text, {TURNS} turns", short)
+    with open_engine(job.settings) as engine:
+        long = [
+            _check(job, Session(engine), case, _long(job, data, case, case.first_turn))
+            for case in cases[: len(data.instructions)]
+        ]
+        control = [
+            _check(job, Session(engine), case, _long(job, data, case, case.opener))
+            for case in cases[: len(STYLES)]
+        ]
+    _report(card, f"text, {LONG_TURNS} turns", long)
+    _report(card, "control, never asked", control, misses_expected=True)
+
+
+def from_speech(job: Job, data: StyleSet, card: Scorecard) -> None:
+    """Each instruction is sent to the stream as audio alone. Fifty turns of text follow it."""
+    cases = data.cases(job.limit)[: len(data.instructions)]
+    clips = [_recording(case) for case in cases]
+    with open_engine(job.settings) as engine, private_server(engine) as url:
+        for line, sent in (("spoken", clips), ("telephone", list(map(telephone, clips)))):
+            checked = []
+            for case, samples in zip(cases, sent, strict=True):
+                session = Session(engine)
+                heard = asyncio.run(_say(url, session.user_id, samples))
+                turns = _long(job, data, case, case.opener)
+                checked.append(_check(job, session, case, turns, heard))
+            _report(card, f"{line}, {LONG_TURNS} turns", checked)
+
+
+def _long(job: Job, data: StyleSet, case: Case, first: str) -> list[str]:
+    return [first, *wandering(case, job.seed, data.openers, LONG_TURNS)]
+
+
+def _recording(case: Case) -> Samples:
+    if (instruction := case.instruction).audio is None:
+        which = f"paraphrase {instruction.paraphrase} of {instruction.style.value}"
+        raise Invalid(f"the set names no audio for {which}; --part text needs none")
+    return read_audio(instruction.audio)
+
+
+def _check(
+    job: Job, session: Session, case: Case, turns: Sequence[str], heard: str | None = None
+) -> _Checked:
+    held: dict[int, bool] = {}
+    pinned: dict[str, str] = {}
+    for number, (said, reply) in enumerate(zip(turns, cycle(REPLIES)), 1):
+        recall = session.recall(said)
+        if all(held.values()):
+            pinned = recall.style
+        held[number] = is_restated(case.instruction.style, recall)
+        if number < len(turns):
+            session.commit(said, reply)
+    job.tick(f"contexts of {len(turns)} turns")
+    return _Checked(case, held, pinned, heard)
+
+
+async def _say(url: str, user_id: str, samples: Samples) -> str:
+    """Returns what the server heard, once it has stored that."""
+    segments: dict[tuple[str, int], str] = {}
+    unstored = {_MARK}
+    async with (
+        Client(url) as client,
+        client.stream(user_id, SESSION_ID, transcribe="server") as stream,
+    ):
+        await stream.audio(to_pcm(samples) + _SILENCE)
+        await stream.commit(_MARK)  # It has no words. Its answer comes after every turn's start.
+        async for event in stream:
+            match event:
+                case events.SpeechStart():
+                    unstored.add(event.turn_id)
+                case events.Transcript():
+                    segments[event.turn_id, event.segment] = event.text
+                case events.Committed():
+                    unstored.discard(event.turn_id)
+                case events.Error():
+                    raise from_code(event.code, event.message)
+            if not unstored:
+                return " ".join(segments.values())
+    raise Unavailable("the stream closed before the instruction was stored")
+
+
+def _report(
+    card: Scorecard, name: str, checked: Sequence[_Checked], *, misses_expected: bool = False
+) -> None:
+    card.rows += score(f"in context: {name}", [each.held for each in checked], shown=TURNS)
+    card.details += [
+        {
+            "part": name,
+            "style": each.case.instruction.style.value,
+            "dialogue": each.case.name,
+            "missed_turns": [turn for turn, held in each.held.items() if not held],
+            "pinned": dict(each.pinned),
+            "heard": each.heard,
+        }
+        for each in checked
+    ]
+    missed = sum(not all(each.held.values()) for each in checked)
+    if missed and not misses_expected:
+        card.notes.append(f"{name}: {missed} of {len(checked)} missed a turn. --json lists them.")

@@ -1,0 +1,57 @@
+"""The style in the context, with the real engine and the real audio path."""
+
+import pytest
+
+from earmark.errors import Invalid
+from earmark.evals.style.context import is_restated
+from earmark.evals.style.styles import Style
+from earmark.models import Recall
+from tests.evals.style.rig import REQUESTS, record, row, slow_test, voice, write_set
+
+SLOW = {"speed": "slow"}
+PIN = "Speak as the user asked: slow pace."
+
+
+@pytest.mark.parametrize(
+    ("style", "context", "restated"),
+    [
+        (SLOW, f'- 2026-03-02 User: "Hello."\n{PIN}', True),
+        (SLOW, "", False),
+        (SLOW, '- 2026-03-02 User: "Keep it slow."', False),
+        ({"speed": "fast"}, PIN, False),
+        (SLOW | {"volume": "loud"}, PIN, False),
+    ],
+)
+def test_only_the_right_style_alone_and_outside_a_quotation_counts(style, context, restated):
+    assert is_restated(Style("speed", "slow"), Recall(style=style, context=context)) is restated
+
+
+@slow_test
+def test_a_request_holds_for_fifty_turns_and_what_asks_for_nothing_is_a_miss(results, tmp_path):
+    write_set(tmp_path, {"en_slow": REQUESTS["en_slow"], "en_loud": "Good morning."})
+    card = results("style", tmp_path, "--part", "text")
+    for name in ("text, 4 turns", "text, 50 turns"):
+        found = row(card, f"in context: {name}")
+        assert (found["turn 1"], found["every turn"], found["D"]) == (50, 50, 0)
+    assert set(row(card, "in context: control, never asked").values()) == {0}
+    long = [each for each in card["details"] if each["part"] == "text, 50 turns"]
+    assert [each["missed_turns"] for each in long] == [[], list(range(1, 51))]
+    assert "text, 50 turns: 1 of 2 missed" in " ".join(card["notes"])
+
+
+@slow_test
+def test_the_spoken_part_rests_on_the_audio_and_not_on_the_text(results, tmp_path):
+    write_set(tmp_path, {name: REQUESTS[name] for name in ("en_slow", "en_quiet")})
+    record(tmp_path / "said/en_slow.wav", voice(text=REQUESTS["en_slow"]), None)
+    record(tmp_path / "said/en_quiet.wav", voice(text=REQUESTS["en_fast"]), None)
+    card = results("style", tmp_path, "--part", "spoken")
+    assert row(card, "in context: spoken, 50 turns")["every turn"] == 50
+    assert row(card, "in context: telephone, 50 turns")["every turn"] == 50
+    right, wrong, *_ = card["details"]
+    assert (right["pinned"], wrong["pinned"]) == (SLOW, {"speed": "fast"})
+    assert "slowly" in right["heard"]
+
+
+def test_missing_audio_of_an_instruction_is_named(evaluate, tmp_path):
+    with pytest.raises(Invalid, match=r"cannot read .*en_slow\.wav"):
+        evaluate("style", write_set(tmp_path), "--part", "spoken")
