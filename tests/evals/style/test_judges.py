@@ -25,7 +25,11 @@ def test_speed_and_volume_are_judged_against_the_neutral_reading(results, tmp_pa
     card = results("style", tmp_path)
     assert turns(card, "slow: IF") == turns(card, "quiet: IF") == [100, 0, 0]
     assert turns(card, "fast: IF") == turns(card, "loud: IF") == [0, 0, 100]
-    assert [row(card, f"{name}: IF")["D"] for name in ("slow", "fast", "all styles")] == [100, 0, 25]
+    assert [row(card, f"{name}: IF")["D"] for name in ("slow", "fast", "all styles")] == [
+        100,
+        0,
+        25,
+    ]
     quiet, usual, _ = turns(card, "quiet: level")
     assert usual - quiet == pytest.approx(20 * np.log10(4), abs=0.1)
     assert turns(card, "slow: neutral")[0] == pytest.approx(8 * 60 * 16_000 / len(voice()), rel=0.1)

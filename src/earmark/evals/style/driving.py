@@ -40,7 +40,9 @@ def drive(job: Job, data: StyleSet, judges: Judges, card: Scorecard) -> None:
     with closing(SpeechModel(job.settings)) as model:
         if job.keep:
             wording = _digest(data, job.seed)
-            claim(job.keep, Run(model=model.model, voice=model.voice, seed=job.seed, wording=wording))
+            claim(
+                job.keep, Run(model=model.model, voice=model.voice, seed=job.seed, wording=wording)
+            )
         with open_engine(job.settings) as engine:
             driver = _Driver(job, model, engine, judges)
             for case in cases[: job.limit]:
