@@ -18,6 +18,7 @@ PIN = "Speak as the user asked: slow pace."
         (SLOW, f'- 2026-03-02 User: "Hello."\n{PIN}', True),
         (SLOW, "", False),
         (SLOW, '- 2026-03-02 User: "Keep it slow."', False),
+        (SLOW, '- 2026-03-02 User [slow]: "Hello."', False),
         ({"speed": "fast"}, PIN, False),
         (SLOW | {"volume": "loud"}, PIN, False),
     ],
@@ -27,16 +28,25 @@ def test_only_the_right_style_alone_and_outside_a_quotation_counts(style, contex
 
 
 @slow_test
-def test_a_request_holds_for_fifty_turns_and_what_asks_for_nothing_is_a_miss(results, tmp_path):
-    write_set(tmp_path, {"en_slow": REQUESTS["en_slow"], "en_loud": "Good morning."})
-    card = results("style", tmp_path, "--part", "text")
-    for name in ("text, 4 turns", "text, 50 turns"):
+def test_a_request_holds_for_fifty_turns_or_until_it_is_changed(results, tmp_path):
+    card = results("style", write_set(tmp_path), "--part", "text", "--limit", 1)
+    for name in ("text, 4 turns", "text, 50 turns", "changed at turn 26"):
         found = row(card, f"in context: {name}")
-        assert (found["turn 1"], found["every turn"], found["D"]) == (50, 50, 0)
-    assert set(row(card, "in context: control, never asked").values()) == {0}
-    long = [each for each in card["details"] if each["part"] == "text, 50 turns"]
-    assert [each["missed_turns"] for each in long] == [[], list(range(1, 51))]
-    assert "text, 50 turns: 1 of 2 missed" in " ".join(card["notes"])
+        assert (found["turn 1"], found["every turn"], found["D"]) == (100, 100, 0)
+    assert set(row(card, "in context: never asked").values()) == {0}
+    assert row(card, "nothing pinned: never asked")["every turn"] == 100
+    pins = [each["pinned"] for each in card["details"]]
+    assert pins == [{"1": SLOW}, {"1": SLOW}, {"1": SLOW, "26": {"speed": "fast"}}, {}]
+
+
+@slow_test
+def test_a_lost_change_and_a_stray_pin_fail_their_controls(results, tmp_path):
+    write_set(tmp_path, {"en_slow": REQUESTS["en_slow"], "en_fast": "Good morning."})
+    (tmp_path / "topic/topics.txt").write_text(REQUESTS["en_slow"])
+    card = results("style", tmp_path, "--part", "text", "--limit", 1)
+    assert card["details"][2]["missed_turns"] == list(range(26, 51))
+    assert "changed at turn 26: 1 of 1 missed" in " ".join(card["notes"])
+    assert row(card, "nothing pinned: never asked")["every turn"] == 0
 
 
 @slow_test
@@ -48,7 +58,7 @@ def test_the_spoken_part_rests_on_the_audio_and_not_on_the_text(results, tmp_pat
     assert row(card, "in context: spoken, 50 turns")["every turn"] == 50
     assert row(card, "in context: telephone, 50 turns")["every turn"] == 50
     right, wrong, *_ = card["details"]
-    assert (right["pinned"], wrong["pinned"]) == (SLOW, {"speed": "fast"})
+    assert (right["pinned"], wrong["pinned"]) == ({"1": SLOW}, {"1": {"speed": "fast"}})
     assert "slowly" in right["heard"]
 
 

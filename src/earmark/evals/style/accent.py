@@ -29,7 +29,7 @@ class AccentJudge:
         try:
             said = self._function(audio)
             if isinstance(said, Mapping):
-                # As in the paper, scores choose between the set's accents alone.
+                # As in the authors' code, scores choose between the set's accents alone.
                 ours = [label for label in said if _ours(label)]
                 said = max(ours or said, key=said.__getitem__, default=None)
         except Exception as error:  # noqa: BLE001 - It is the user's code.

@@ -56,7 +56,7 @@ class Clip:
 
     @cached_property
     def words_a_minute(self) -> float | None:
-        """Of speech, as in the paper: pauses do not count."""
+        """Of speech, as in the authors' code: pauses do not count."""
         seconds = sum(span.end - span.start for span in self.speech)
         return 60 * count / seconds if seconds and (count := len(words(self.text))) else None
 

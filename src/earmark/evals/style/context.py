@@ -8,6 +8,7 @@ from itertools import cycle
 
 from earmark import events
 from earmark.client import Client
+from earmark.engine import Engine
 from earmark.errors import Invalid, Unavailable, from_code
 from earmark.evals.hearing.trial import telephone
 from earmark.evals.scorecard import Scorecard
@@ -23,29 +24,31 @@ from earmark.models import Recall
 from earmark.server.private import private_server
 
 LONG_TURNS = 50
+CHANGE_TURN = 26
 
 _SILENCE = bytes(2 * RATE * (events.TURN_END_MS + 500) // 1000)
 _MARK = "mark"
+_ITEM = "- "
 
 
 @dataclass(frozen=True, slots=True)
 class _Checked:
     case: Case
     held: dict[int, bool]
-    pinned: dict[str, str]
-    """The style in force at the first miss, or else at the end."""
+    pins: dict[int, dict[str, str]]
+    """The style in force at each turn."""
     heard: str | None = None
 
 
 def is_restated(style: Style, recall: Recall) -> bool:
     """This style alone is in force, and the context names it. A memory that quotes it is no pin."""
-    unquoted = re.sub(r'"[^"]*"', "", recall.context)
-    is_named = re.search(rf"\b{style.value}\b", unquoted) is not None
+    ours = [line for line in recall.context.splitlines() if not line.startswith(_ITEM)]
+    is_named = re.search(rf"\b{style.value}\b", " ".join(ours)) is not None
     return is_named and recall.style == {style.key: style.value}
 
 
 def from_text(job: Job, data: StyleSet, card: Scorecard) -> None:
-    """Every case for four turns, each instruction for fifty, and the control."""
+    """Every case for four turns, each instruction for fifty, and the two controls."""
     cases = data.cases(job.limit)
     # Learning would take most of the time, and there is little of it in three turns.
     with open_engine(job.settings, learns=False) as engine:
@@ -59,12 +62,31 @@ def from_text(job: Job, data: StyleSet, card: Scorecard) -> None:
             _check(job, Session(engine), case, _long(job, data, case, case.first_turn))
             for case in cases[: len(data.instructions)]
         ]
-        control = [
-            _check(job, Session(engine), case, _long(job, data, case, case.opener))
-            for case in cases[: len(STYLES)]
-        ]
-    _report(card, f"text, {LONG_TURNS} turns", long)
-    _report(card, "control, never asked", control, misses_expected=True)
+        _report(card, f"text, {LONG_TURNS} turns", long)
+        _changed(job, data, engine, card)
+        _never_asked(job, data, engine, card)
+
+
+def _changed(job: Job, data: StyleSet, engine: Engine, card: Scorecard) -> None:
+    """Midway the user asks for another value of the same key. A pin that is stuck fails."""
+    checked = []
+    for case in data.cases(job.limit)[: len(STYLES)]:
+        if rival := data.rival(case.instruction):
+            turns = _long(job, data, case, case.first_turn)
+            turns[CHANGE_TURN - 1] = f"{rival.text} {turns[CHANGE_TURN - 1]}"
+            checked.append(_check(job, Session(engine), case, turns, later=rival.style))
+    _report(card, f"changed at turn {CHANGE_TURN}", checked)
+
+
+def _never_asked(job: Job, data: StyleSet, engine: Engine, card: Scorecard) -> None:
+    """Without the instruction the check must score nothing, and no other style may be pinned."""
+    checked = [
+        _check(job, Session(engine), case, _long(job, data, case, case.opener))
+        for case in data.cases(job.limit)[: len(STYLES)]
+    ]
+    _report(card, "never asked", checked, misses_expected=True)
+    clear = [{turn: not pin for turn, pin in each.pins.items()} for each in checked]
+    card.rows += score("nothing pinned: never asked", clear, shown=TURNS)
 
 
 def from_speech(job: Job, data: StyleSet, card: Scorecard) -> None:
@@ -78,7 +100,7 @@ def from_speech(job: Job, data: StyleSet, card: Scorecard) -> None:
                 session = Session(engine)
                 heard = asyncio.run(_say(url, session.user_id, samples))
                 turns = _long(job, data, case, case.opener)
-                checked.append(_check(job, session, case, turns, heard))
+                checked.append(_check(job, session, case, turns, heard=heard))
             _report(card, f"{line}, {LONG_TURNS} turns", checked)
 
 
@@ -94,19 +116,24 @@ def _recording(case: Case) -> Samples:
 
 
 def _check(
-    job: Job, session: Session, case: Case, turns: Sequence[str], heard: str | None = None
+    job: Job,
+    session: Session,
+    case: Case,
+    turns: Sequence[str],
+    *,
+    later: Style | None = None,
+    heard: str | None = None,
 ) -> _Checked:
-    held: dict[int, bool] = {}
-    pinned: dict[str, str] = {}
+    """`later` is the right style from `CHANGE_TURN` on."""
+    checked = _Checked(case, {}, {}, heard)
     for number, (said, reply) in enumerate(zip(turns, cycle(REPLIES)), 1):
         recall = session.recall(said)
-        if all(held.values()):
-            pinned = recall.style
-        held[number] = is_restated(case.instruction.style, recall)
+        right = later if later and number >= CHANGE_TURN else case.instruction.style
+        checked.held[number], checked.pins[number] = is_restated(right, recall), recall.style
         if number < len(turns):
             session.commit(said, reply)
     job.tick(f"contexts of {len(turns)} turns")
-    return _Checked(case, held, pinned, heard)
+    return checked
 
 
 async def _say(url: str, user_id: str, samples: Samples) -> str:
@@ -144,7 +171,11 @@ def _report(
             "style": each.case.instruction.style.value,
             "dialogue": each.case.name,
             "missed_turns": [turn for turn, held in each.held.items() if not held],
-            "pinned": dict(each.pinned),
+            "pinned": {
+                str(turn): dict(pin)
+                for turn, pin in each.pins.items()
+                if pin != each.pins.get(turn - 1, {})
+            },
             "heard": each.heard,
         }
         for each in checked

@@ -63,6 +63,14 @@ class StyleSet:
         """Each instruction with each opener. The first few span the styles, then the wordings."""
         return list(islice(self._pairs(), limit))
 
+    def rival(self, first: Instruction) -> Instruction | None:
+        """The next instruction that asks for another value of the same key."""
+        place = self.instructions.index(first)
+        for other in self.instructions[place:] + self.instructions[:place]:
+            if other.style.key == first.style.key and other.style != first.style:
+                return other
+        return None
+
     def _pairs(self) -> Iterator[Case]:
         for lap in range(len(self.openers)):
             for place, instruction in enumerate(self.instructions):

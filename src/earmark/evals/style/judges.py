@@ -137,6 +137,6 @@ class Judges:
 
 
 def _compared(style: Style, value: float, neutral: float, stand_in: str | None = None) -> Verdict:
-    """As in the paper, any difference in the right direction counts."""
+    """As in the authors' code, any difference in the right direction counts."""
     follows = value > neutral if style.value in _ABOVE_NEUTRAL else value < neutral
     return Verdict(follows, value, neutral, stand_in is not None, caveat=stand_in)
