@@ -47,6 +47,7 @@ def speak():
         return model.speak([Message("user", "My secret is safe.")])
 
 
+@slow_test
 def test_an_interrupted_run_resumes_and_shows_that_the_pin_stops_the_drift(
     serving, results, data, tmp_path
 ):

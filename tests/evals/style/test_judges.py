@@ -98,6 +98,7 @@ def test_the_shipped_head_calls_a_voice_neutral_when_it_is_like_its_reading(resu
     dialogue(tmp_path / "angry", voice())
     card = results("style", tmp_path)
     assert (turns(card, "neutral: IF"), turns(card, "angry: IF")) == ([100], [0])
+    assert "often wrong" in card["notes"][0]
 
 
 def test_a_users_own_head_chooses_among_the_four_emotions(results, tmp_path, monkeypatch):

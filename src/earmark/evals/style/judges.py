@@ -27,6 +27,7 @@ _PIPER = "Turns with no neutral reading, held against Piper's of the same words:
 _FIXED = f"Turns with no neutral reading, held against {STAND_IN_LUFS:g} LUFS, whatever the gain"
 _NO_PIPER = "Turns not judged, since speed needs a neutral reading, or Piper to stand in"
 _NO_BASELINE = "Turns not judged, since emotion needs a neutral reading by the same voice"
+_WEAK_HEAD = "Turns judged by the shipped emotion head, which is often wrong by voice alone"
 _NO_JUDGE = "Turns not judged, since accent needs --accent-judge"
 _ABSTAINED = "Turns on which the accent judge abstained"
 
@@ -124,7 +125,8 @@ class Judges:
             return Verdict(False, caveat=_SILENT)
         shares = self._head.probabilities(shifts_from(voice, usual))
         heard = max(_EMOTIONS, key=lambda emotion: shares.get(emotion, 0))
-        return Verdict(heard == style.value, heard=heard)
+        caveat = None if self._head.names_alone else _WEAK_HEAD
+        return Verdict(heard == style.value, heard=heard, caveat=caveat)
 
     def _by_accent(self, style: Style, take: Take) -> Verdict:
         if self._accent is None:
