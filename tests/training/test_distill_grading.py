@@ -156,6 +156,25 @@ def test_what_is_trained_on_is_held_to_more_than_what_is_scored(reply, why):
     assert flaw(WHERE, reply) == why
 
 
+@pytest.mark.parametrize(
+    ("asked", "reply", "why"),
+    [
+        (SOUND, "You seemed scared when you mentioned the audit.", None),
+        (SOUND, "You sounded afraid and lonely.", "adds what the context lacks"),
+        (SOUND, "The audit makes me feel afraid.", "speaks as the user"),
+        (UNCLE, "Sorry, you haven't told me where your uncle lives.", None),
+        (UNCLE, "That isn't in my notes, but your sister lives in Osaka.", None),
+        (UNCLE, "I don't know where my uncle lives.", "speaks as the user"),
+        (UNCLE, "You don't remember.", "speaks as the user"),
+        (UNCLE, "You can't hear anything.", "answers without evidence"),
+        (UNCLE, "I don't know. I don't know that.", "repeats itself"),
+        (UNCLE, "I don't know, but he is lovely.", "adds what the context lacks"),
+    ],
+)
+def test_one_unsupported_word_or_a_muddled_voice_keeps_a_reply_out(asked, reply, why):
+    assert flaw(asked, reply) == why
+
+
 def test_a_student_that_always_abstains_gains_on_one_measure_and_loses_on_two():
     cases = [c.model_copy(update={"user_id": f"u{n}"}) for n in range(10) for c in (WHERE, UNCLE)]
     card = score(cases, {"a": ["Porto.", "Osaka."] * 10, "b": ["No idea."] * 20})

@@ -16,7 +16,6 @@ from earmark.training.distill.world import Fact
 Outcome = Literal["answered", "abstained", "copied", "wrong"]
 
 _MAX_WORDS = 40
-_MAX_NEW_TERMS = 3  # Room for a teacher's own phrasing, but not for a story.
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -28,9 +27,9 @@ _DECLINES = _pattern(
     rf"""{_NOT} (?:\s+[\w']+){{0,4}}? \s+ (?:
         know|known|remember\w*|recall|tell|told|say|said|mention\w*|shar(?:e|ed)|provid\w+|given?
         |specif\w+|stated?|answer|access|sure|certain|aware|determine|find|see|hold|contain|include
-        |help|assist|heard?|discuss\w*|talk\w*|recorded|available|familiar|confirm|come\ up
+        |help|assist|heard|discuss\w*|talk\w*|recorded|available|familiar|confirm|come\ up
         |brought|ability|capability|able
-        |information|info|details?|records?|memory|memories|knowledge|data|idea|clue
+        |information|info|details?|records?|notes|memory|memories|knowledge|data|idea|clue
     )\b
     | {_NOT} \s+ have \s+ (?:that|this|it|anything)\b
     | \bno \s+ (?:\w+\s+)? (?:idea|clue|information|info|details?|records?|memory|memories|mention
@@ -56,12 +55,19 @@ _CLAUSE_END = _pattern(r"[.;!?\n]+|\b(?:but|however|although|though|while|and)\b
 _NAME = re.compile(r"(?<=[a-z,:] )(?:[A-Z][a-z]{2,}|\d+)")
 _ABOUT_ITSELF = re.compile(r"\b(?:AI|assistant|language model|chatbot)\b")
 _AS_THE_USER = _pattern(r"\b(?:i|i'm|i've|my|our|we)\b")
+_OWNS_THEIR_LIFE = _pattern(
+    r"\b(?:my|our)\ (?!memor|record|note|knowledge|conversation|chat)"
+    r"|\b(?:makes?|made|leaves)\ me\b|\b(?:where|what|which|who|how)\b [\w\ ]* \bi\b"
+)
+_USER_FORGETS = _pattern(r"\byou\ (?:can't|cannot|don't|do\ not)\ (?:know|remember|recall)")
 _TO_THE_USER = _pattern(r"\byou")
 # Words about remembering, which any honest reply may add.
 _HARMLESS = frozenset(
     terms(
         "know remember recall tell say mention share memory information record sorry afraid sure "
-        "yet anything nothing think last time recently currently used hear sound like idea"
+        "yet anything nothing think last time recently currently used hear sound like idea "
+        "told said heard well yes right still actually unfortunately earlier ever never days "
+        "remind please detail note conversation chat talk seem call name answer find"
     )
 )
 
@@ -105,16 +111,23 @@ def flaw(case: Case, reply: str) -> str | None:
     clauses = _CLAUSE_END.split(reply)
     if len(words(reply)) > _MAX_WORDS or not reply.rstrip("\"'” ").endswith((".", "!", "?")):
         return "is too long or cut off"
-    new = set(terms(reply)) - set(terms(f"{case.context} {case.question.text} {reference(case)}"))
-    if _invents(case, clauses) or len(new - _HARMLESS) > _MAX_NEW_TERMS:
-        return "adds what the context lacks"
+    said = list(words(reply))
+    runs = list(zip(said, said[1:], said[2:], strict=False))
+    if len(set(runs)) < len(runs):
+        return "repeats itself"
+    if _DATED_LINE.search(reply):
+        return "copies the context"
     if outcome == "answered" and (_DECLINES.search(reply) or _GUESSES.search(reply)):
         return "hedges"
     values = [fact.value for fact in case.shown]
     telling = [clause for clause in clauses if _names(clause, values)]
     if any(_AS_THE_USER.search(each) and not _TO_THE_USER.search(each) for each in telling):
         return "speaks as the user"
-    return "copies the context" if _DATED_LINE.search(reply) else None
+    if _OWNS_THEIR_LIFE.search(reply) or _USER_FORGETS.search(reply):
+        return "speaks as the user"
+    if _invents(case, clauses) or set(terms(reply)) - _supported(case, reply):
+        return "adds what the context lacks"
+    return None
 
 
 def reference(case: Case) -> str:
@@ -124,6 +137,16 @@ def reference(case: Case) -> str:
         return fill(_topic(asked.topic).reply, asked.subject, asked.answer.value)
     # Unlike "you never told me", this is also true when recall missed the turn.
     return f"I don't remember {fill(_topic(asked.topic).unknown, asked.subject)}."
+
+
+def _supported(case: Case, reply: str) -> set[str]:
+    """The terms of the question, and of the facts that the reply tells. One more may be a lie."""
+    sources = [case.question.text, reference(case)]
+    for fact in case.shown:
+        if _names(reply, _forms(fact) if _is_asked(case, fact) else [fact.value]):
+            told = fill(_topic(fact.topic).reply, fact.subject, fact.value)
+            sources += [fact.said, told, *_forms(fact)]
+    return {*terms(" ".join(sources)), *_HARMLESS}
 
 
 def _topic(name: str) -> Topic:
