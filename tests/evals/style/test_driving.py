@@ -93,6 +93,15 @@ def test_a_model_that_ignores_the_pin_gains_nothing(serving, results, data):
 
 
 @slow_test
+def test_an_emotion_is_judged_against_the_models_own_readings(serving, results, tmp_path):
+    write_set(tmp_path, {"en_neutral": "Use a neutral tone.", "en_anger": "Use an angry tone."})
+    with serving(drifting):
+        card = results("style", tmp_path, "--answer", "--limit", 2)
+    assert turns(card, "pin-on neutral: IF") == [100] * 4
+    assert turns(card, "pin-on angry: IF") == [0] * 4
+
+
+@slow_test
 def test_an_accent_needs_no_neutral_reading(serving, results, tmp_path):
     write_set(tmp_path, {"en_indian": REQUESTS["en_indian"]})
     judge = ("--accent-judge", "tests.evals.style.rig:accent_by_name")
