@@ -123,6 +123,40 @@ def test_other_talk_is_no_request(reader, text):
     assert reader.read(text) is None
 
 
+@pytest.mark.parametrize(
+    "other",
+    ["hey sam did the parcel arrive", "have you seen my keys", "so the landlord rang again"],
+)
+@pytest.mark.parametrize(
+    ("asking", "expected"),
+    [
+        ("i'd like you to talk fast", StyleRequest({"speed": "fast"})),
+        ("please speak slowly for the rest of this call", StyleRequest({"speed": "slow"})),
+        ("always answer in a sad voice", StyleRequest({"emotion": "sad"}, lasting=True)),
+        ("use a neutral tone from now on", StyleRequest({"emotion": "neutral"}, lasting=True)),
+    ],
+)
+def test_a_request_is_found_where_it_runs_into_another_sentence(reader, asking, expected, other):
+    assert reader.read(f"{asking} {other}") == reader.read(f"{other} {asking}") == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the kids next door talk loudly all night",
+        "it is annoying when my neighbours talk loudly",
+        "my boss is nice but his clients talk fast",
+        "have you heard my parents speak slowly",
+        "the doctor said you should speak quietly",
+        "slow down the video for me",
+        "can you quickly tell me the time",
+        "i'll speak up",
+    ],
+)
+def test_one_sentence_with_no_punctuation_is_not_cut_into_a_request(reader, text):
+    assert reader.read(text) is None
+
+
 def test_ordinary_turns_cost_no_model_call(reader, embedded):
     for text in ("Where do I work?", "I'm so happy for you!", "Find me a quiet restaurant."):
         assert reader.read(text) is None

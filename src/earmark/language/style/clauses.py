@@ -87,8 +87,7 @@ def find_clauses(text: str) -> list[Clause]:
     """A turn's clauses, or none when nothing in it could name a style."""
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
-    text = text.replace("'", "").replace("’", "")
-    if not may_hold_cue(_spoken(text)):
+    if not may_hold_cue(spoken(text)):
         return []
     return [
         Clause(tuple(words), tuple(find_cues(words)), number)
@@ -98,15 +97,16 @@ def find_clauses(text: str) -> list[Clause]:
     ]
 
 
-def _spoken(text: str) -> list[str]:
-    fillers = WORDS["fillers"]
-    return [word for word in split_words(text) if word not in fillers]
+def spoken(text: str) -> list[str]:
+    """The words as the lists spell them, without fillers."""
+    fillers, bare = WORDS["fillers"], text.replace("'", "").replace("’", "")
+    return [word for word in split_words(bare) if word not in fillers]
 
 
 def _with_pauses(sentence: str) -> list[str]:
     words: list[str] = []
     for piece in _PAUSE.split(sentence):
-        for word in [*_spoken(piece), _PAUSE_MARK]:
+        for word in [*spoken(piece), _PAUSE_MARK]:
             if word == "and" and words[-1:] == ["nice"]:  # "Nice and slow" is "slow".
                 words.pop()
             elif not words or word != words[-1]:  # A stammer: "can can you".

@@ -13,6 +13,7 @@ from earmark.language.style.clauses import Clause, find_clauses
 from earmark.language.style.cues import NORMAL, Cue
 from earmark.language.style.grammar import is_lasting, wanted
 from earmark.language.style.lexicon import WORDS
+from earmark.language.style.run_ons import with_stops
 from earmark.records import StyleRequest
 
 HEAD_FILE = "head.npz"
@@ -36,7 +37,15 @@ class StyleReader:
 
     def read(self, text: str) -> StyleRequest | None:
         """The request that a turn makes, if any. Most turns are settled with no model call."""
-        clauses = find_clauses(text)
+        if not (clauses := find_clauses(text)):
+            return None
+        if request := self._asked(clauses):
+            return request
+        # With no punctuation, a request may have run into the sentence before or after it.
+        mended = with_stops(text)
+        return self._asked(find_clauses(mended)) if mended else None
+
+    def _asked(self, clauses: Sequence[Clause]) -> StyleRequest | None:
         candidates = [clause for clause in clauses if clause.is_candidate][-_MAX_CANDIDATES:]
         if not candidates:
             return None
