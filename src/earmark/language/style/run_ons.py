@@ -100,8 +100,8 @@ def _length(words: Sequence[str]) -> int:
     """How many of these words the request takes. 0 if another topic comes before its cue."""
     if not (cues := find_cues(words)):
         return 0
-    spans = [*LASTING.find(words), *cues]
-    covered = {index for start, end, *_ in spans for index in range(start, end)}
+    spans = [found[:2] for found in LASTING.find(words)] + [cue[:2] for cue in cues]
+    covered = {index for start, end in spans for index in range(start, end)}
     for index, word in enumerate(words):
         if index in covered:
             continue
