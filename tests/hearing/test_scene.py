@@ -79,6 +79,48 @@ def test_a_pause_or_a_bang_before_the_speech_masks_nothing(hear):
     assert hear(banged).delivery.cues is None
 
 
+def beeps(seconds, hertz, on_s, every_s):
+    time = np.arange(round(seconds * RATE)) / RATE
+    tones = sum(np.sin(2 * np.pi * one * time) for one in hertz)
+    return (tones * (time % every_s < on_s)).astype(np.float32)
+
+
+@pytest.mark.parametrize("line", [np.copy, telephone])
+@pytest.mark.parametrize("sound", [([3100], 0.2, 1.1), ([770, 1336], 0.15, 0.5)])
+def test_beeps_are_named_and_their_ends_are_no_dead_line(hear, line, sound):
+    turn = np.concatenate([say(TEXT), silence(0.4)])
+    heard = hear(line(np.concatenate([under(turn, beeps(8, *sound), 10), silence(0.3)])))
+    assert (heard.delivery.sounds, heard.delivery.cues) == (["beeping"], None)
+
+
+def test_a_steady_whine_is_not_beeping(hear):
+    assert "beeping" not in str(hear(under(say(TEXT), beeps(8, [2000], 1, 1), 15)).note)
+
+
+def test_a_whistle_is_not_beeping(hear):
+    time = np.arange(8 * RATE) / RATE
+    whistle = np.sin(2 * np.pi * (1500 * time + 4 * time**2)) * (time % 1 < 0.5)
+    assert "beeping" not in str(hear(under(say(TEXT), whistle.astype(np.float32), 10)).note)
+
+
+@pytest.mark.parametrize("line", [np.copy, telephone])
+def test_static_over_the_last_words_masks_them(hear, line):
+    covered = under(say(TEXT), hiss(1), -10, len(say(TEXT)) / RATE - 1)
+    assert "noise masks a word" in hear(line(np.concatenate([covered, silence(0.4)]))).remarks
+
+
+@pytest.mark.parametrize("line", [np.copy, telephone])
+def test_a_line_that_dies_is_told_from_a_turn_that_ends(hear, line):
+    half = say(TEXT)[: loud_moment(say(TEXT)) + 2400]
+    crackle = hiss(0.1) * np.geomspace(3, 0.003, 1600, dtype=np.float32)
+    for cut in ([half, silence(0.4)], [half, crackle, silence(0.4)]):
+        assert hear(line(np.concatenate(cut))).delivery.cues == ["cut_off"]
+    ended = np.concatenate([say(TEXT), silence(0.1)])
+    muted = under(ended, hiss(8), 15)
+    for whole in ([half], [ended, silence(0.4)], [muted, silence(0.4)]):
+        assert hear(line(np.concatenate(whole))).delivery.cues is None
+
+
 def test_a_folder_without_heads_leaves_the_shipped_ones(tmp_path):
     samples = under(say(TEXT), ticking(8), 10)
     heard = Scene(tmp_path).hear(Utterance(samples, [Span(0, 4)])).delivery

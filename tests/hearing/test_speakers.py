@@ -55,6 +55,13 @@ def test_two_voices_at_once_are_found(hear):
     assert hear(under(say(TEXT), say(OTHER, MAN), 0)).impression.delivery.second_voice is True
 
 
+@pytest.mark.parametrize("line", [np.copy, telephone])
+def test_a_voice_across_the_room_is_found_and_hiss_as_loud_is_not(hear, line):
+    hiss = np.random.default_rng(0).standard_normal(len(say(TEXT)), np.float32)
+    for sound, two in ((say(OTHER, MAN), True), (hiss, False)):
+        assert hear(line(under(say(TEXT), sound, 14))).impression.delivery.second_voice is two
+
+
 def test_nothing_is_said_of_too_little_speech(hear):
     assert hear(silence(0)) == hear(silence(4)) == hear(say(TEXT)[:24_000]) == Voices()
 

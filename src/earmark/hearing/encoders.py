@@ -11,7 +11,7 @@ import numpy as np
 from earmark.errors import Invalid, Unavailable
 from earmark.hearing.audio import RATE, Samples
 from earmark.hearing.network import Network, shipped, trained
-from earmark.hearing.spectra import Array, mel_power, spectrum, windows
+from earmark.hearing.spectra import Array, mel_filters, mel_power, spectrum, windows
 
 SpeakerModel = Literal["auto", "builtin", "resemblyzer"]
 
@@ -19,6 +19,9 @@ WINDOW = 160
 HOP = 40
 """Both in frames of 10 ms."""
 
+_WARPS = (0.92, 1.09)  # A step each way, of those that the built-in model was fitted with.
+_ABOVE_A_LINE = slice(160, None)  # From 5 kHz.
+_NEXT_TO_NOTHING = 1e-5
 # Resemblyzer was trained on speech at -30 dB of full scale, in frames of 25 ms.
 _RESEMBLYZER_WINDOW = np.hanning(401)[:-1].astype(np.float32)
 _RESEMBLYZER_RMS = 10 ** (-30 / 20)
@@ -57,7 +60,23 @@ class Builtin:
         return f"builtin-{crc32(self.network.tail[-1].weights.tobytes()):08x}"
 
     def encode(self, speech: Samples) -> Array:
-        return unit(self.network.outputs(windows(mel_power(speech), WINDOW, HOP)))
+        return self._vectors(mel_power(speech))
+
+    def refined(self, speech: Samples, vectors: Array) -> Array:
+        """Its `vectors`, joined to those of the voice made higher and lower.
+
+        The three err in different ways, so together they tell the parts of a turn apart better.
+        On a telephone line they found fewer second voices, so there nothing is joined.
+        """
+        fine = spectrum(speech)
+        # Not the mean, since there is a click wherever a pause was cut out.
+        treble = np.quantile(fine[:, _ABOVE_A_LINE].sum(axis=1), 0.9)
+        if treble < _NEXT_TO_NOTHING * fine.sum(axis=1).mean():
+            return vectors
+        return unit(np.hstack([vectors, *(self._vectors(fine @ mel_filters(w)) for w in _WARPS)]))
+
+    def _vectors(self, power: Array) -> Array:
+        return unit(self.network.outputs(windows(power, WINDOW, HOP)))
 
 
 class Resemblyzer:

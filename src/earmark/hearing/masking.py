@@ -1,10 +1,11 @@
-"""Finds a word that the listener cannot have heard: under a burst of noise, or in a dropout."""
+"""Finds words that the listener cannot have heard: under noise, in a dropout, or after a cut."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import find_objects, label, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
-from earmark.hearing.audio import RATE, Impression, Span, Utterance
+from earmark.hearing.audio import Impression, Span, Utterance
+from earmark.hearing.dead_air import cut_in, dropouts
 from earmark.hearing.network import shipped
 from earmark.hearing.spectra import FRAMES_PER_S, Array
 from earmark.models import Delivery
@@ -16,24 +17,39 @@ WINDOW = 96
 _SURE = 0.95
 _HOP = 12
 _BURST_FRAMES = 20
-# A dropout is near silence that speech falls into, and comes out of, within 10 ms. A stop
-# consonant is shorter, and a pause, even behind a noise gate, is entered gradually.
-_BLOCK = RATE // 200
-_DROPOUT_S = (0.12, 0.8)
-_DROPOUT_DEPTH = 10 ** (-50 / 10)
-_DROPOUT_EDGE = 10 ** (-22 / 10)
 # Speech must lie this near on both sides. A bang before the first word masks nothing.
 _REACH_S = 0.4
+_BEEP_END_S = 0.1
 
 
-def masked_word(utterance: Utterance, power: Array) -> Impression:
+def masked_word(
+    utterance: Utterance, power: Array, static: list[Span], beeps: list[Span]
+) -> Impression:
     """The `masked_word` cue, if it applies. `power` is the utterance's mel power."""
-    for cause, spans in (("a dropout", _dropouts(utterance)), ("noise", _bursts(power))):
-        for span in spans:
-            if _interrupts(span, utterance):
-                remark = f"{cause} masks a word{_place(span, utterance)}"
-                return Impression(Delivery(cues=["masked_word"]), [remark])
-    return Impression()
+    gaps = [gap for gap in dropouts(utterance) if not _follows(gap, beeps)]
+    # Static can outlast the words that it covers, so speech on one side of it is enough.
+    causes = [
+        *(("a dropout", span) for span in gaps if all(_sides(span, utterance))),
+        *(("noise", span) for span in static if any(_sides(span, utterance))),
+        *(("noise", span) for span in _bursts(power) if all(_sides(span, utterance))),
+    ]
+    if not causes:
+        return Impression()
+    cause, span = causes[0]
+    remark = f"{cause} masks a word{_place(span, utterance)}"
+    return Impression(Delivery(cues=["masked_word"]), [remark])
+
+
+def cut_off(utterance: Utterance, beeps: list[Span]) -> Impression:
+    """The `cut_off` cue, if the line goes dead while the user speaks."""
+    if (gap := cut_in(utterance)) is None or _follows(gap, beeps):
+        return Impression()
+    return Impression(Delivery(cues=["cut_off"]), ["the line cuts off in mid-speech"])
+
+
+def _follows(gap: Span, beeps: list[Span]) -> bool:
+    """In a silent room, a beep ends as abruptly as a line does."""
+    return any(abs(gap.start - beep.end) < _BEEP_END_S for beep in beeps)
 
 
 def _bursts(power: Array) -> list[Span]:
@@ -53,27 +69,15 @@ def _bursts(power: Array) -> list[Span]:
     return found
 
 
-def _dropouts(utterance: Utterance) -> list[Span]:
-    samples = utterance.samples
-    level = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).var(axis=1)
-    found = []
-    for (gap,) in find_objects(label(level < level.mean() * _DROPOUT_DEPTH)[0]):
-        span = Span(gap.start * _BLOCK / RATE, gap.stop * _BLOCK / RATE)
-        sides = level[max(gap.start - 2, 0) : gap.start], level[gap.stop : gap.stop + 2]
-        abrupt = all(side.max(initial=0) > level.mean() * _DROPOUT_EDGE for side in sides)
-        if abrupt and _DROPOUT_S[0] <= span.end - span.start <= _DROPOUT_S[1]:
-            found.append(span)
-    return found
+def _sides(span: Span, utterance: Utterance) -> tuple[bool, bool]:
+    """Whether there is speech just before it, and just after."""
 
-
-def _interrupts(span: Span, utterance: Utterance) -> bool:
     def spoken(start: float, end: float) -> bool:
         return any(said.start < end and said.end > start for said in utterance.speech)
 
     near = _REACH_S / 2
-    return spoken(span.start - _REACH_S, span.start - near) and spoken(
-        span.end + near, span.end + _REACH_S
-    )
+    before = spoken(span.start - _REACH_S, span.start - near)
+    return before, spoken(span.end + near, span.end + _REACH_S)
 
 
 def _place(span: Span, utterance: Utterance) -> str:

@@ -1,4 +1,4 @@
-"""What is heard besides the words: background sounds, masked words and vocal events."""
+"""What is heard besides the words: background sounds, lost words and vocal events."""
 
 from pathlib import Path
 
@@ -6,9 +6,18 @@ import numpy as np
 
 from earmark.errors import Invalid
 from earmark.hearing.audio import RATE, Impression, Utterance
-from earmark.hearing.masking import masked_word
+from earmark.hearing.beeps import BEEPING, beeps_in
+from earmark.hearing.masking import cut_off, masked_word
 from earmark.hearing.network import NONE, Network, shipped, trained
-from earmark.hearing.spectra import FRAMES_PER_S, Array, mel_power, windows
+from earmark.hearing.spectra import (
+    FRAMES_PER_S,
+    Array,
+    mel_filters,
+    phased_spectrum,
+    power_of,
+    windows,
+)
+from earmark.hearing.static import static_in
 from earmark.models import Delivery
 
 SURE = 0.75
@@ -21,6 +30,7 @@ _SILENT_RMS = 3e-4
 # The mean level over the quietest tenth's. Speech over steady noise 5 dB down gives about 7.
 _LOUD_NOISE_DB = 8.0
 _NOISE_NEEDS_S = 1.5
+_TONAL = "rooster"  # What the shipped network may call a beep.
 
 
 class Scene:
@@ -34,16 +44,23 @@ class Scene:
         samples = utterance.samples
         if len(samples) < _SHORTEST_S * RATE or samples.std() < _SILENT_RMS:
             return Impression()
-        power = mel_power(samples)
-        found = self._background(utterance, power) | masked_word(utterance, power)
+        bins = phased_spectrum(samples)
+        fine = power_of(bins)
+        power, beeps = fine @ mel_filters(), beeps_in(bins)
+        found = self._background(utterance, power, beeping=bool(beeps))
+        found |= masked_word(utterance, power, static_in(fine), beeps) | cut_off(utterance, beeps)
         if self._events and (events := events_in(self._events, power)):
             heard = " and ".join(event.replace("_", " ") for event in events)
             found |= Impression(Delivery(events=events), [f"audible {heard}"])
         return found
 
-    def _background(self, utterance: Utterance, power: Array) -> Impression:
+    def _background(self, utterance: Utterance, power: Array, *, beeping: bool) -> Impression:
         loud = _is_noisy(utterance, power)
-        if sounds := sounds_in(self._sounds, power):
+        sounds = sounds_in(self._sounds, power)
+        # A head of the user's own has the last word on what is named.
+        if beeping and self._sounds is shipped("sounds"):
+            sounds = [*(sound for sound in sounds if sound != _TONAL), BEEPING]
+        if sounds:
             remark = f"{' and '.join(sounds)} in the background{', loud' if loud else ''}"
             return Impression(Delivery(sounds=sounds), [remark])
         return Impression(remarks=("loud background noise",) if loud else ())

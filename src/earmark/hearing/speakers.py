@@ -20,6 +20,12 @@ _APART = WINDOW // HOP
 _LONGEST_PART = 40
 # The probability of overlap that two windows in a row must reach. Chosen on held-out mixtures.
 _OVERLAP_SURE = 0.95
+FAINT_WINDOW = 128
+"""The frames in which a faint voice is looked for."""
+# The mean log-odds that about 3 s of such windows must reach. Chosen on the readers that the fit
+# spared and on sentences of our own in Piper's voices, then raised from 2 for one held-out reader.
+_FAINT_SURE = 2.2
+_FAINT_RUN = 6
 # Resemblyzer can find a man and a woman alike. The built-in model's word stands below this
 # cosine, which no held-out reader's own speech came down to.
 _PLAINLY_TWO = 0.1
@@ -47,9 +53,13 @@ class Speakers:
         if len(speech) < _SHORTEST_S * RATE:
             return Voices()
         vectors = self._encoder.encode(speech)
-        likeness = _least_likeness(vectors)
+        if isinstance(self._encoder, Builtin):
+            likeness = _least_likeness(self._encoder.refined(speech, vectors))
+        else:
+            likeness = _least_likeness(vectors)
         differ = likeness is not None and likeness < self._encoder.limits.two_voices
-        if differ or self._plainly_two(speech) or _overlap(speech) >= _OVERLAP_SURE:
+        two = differ or self._plainly_two(speech) or _overlap(speech) >= _OVERLAP_SURE
+        if two or _faint_voice(utterance.samples) >= _FAINT_SURE:
             return Voices(None, _TWO)
         vector = tuple(round(float(value), 4) for value in unit(vectors.mean(axis=0)))
         return Voices(Voiceprint(self._model, vector), Impression() if likeness is None else _ONE)
@@ -107,3 +117,11 @@ def _overlap(speech: Samples) -> float:
     """How surely two people speak at once, somewhere."""
     chances = shipped("overlap").chances(windows(mel_power(speech), WINDOW, HOP))["overlap"]
     return float(np.minimum(chances[1:], chances[:-1]).max(initial=0))
+
+
+def _faint_voice(samples: Samples) -> float:
+    """The log-odds that somebody talks in the background. It shows most in the pauses."""
+    some = windows(mel_power(samples), FAINT_WINDOW, FAINT_WINDOW // 4)
+    none, faint = shipped("faint").outputs(some).T
+    # A turn that is shorter than a run gives less evidence, and so a lower sum.
+    return float(np.convolve(faint - none, np.ones(_FAINT_RUN), "valid").max()) / _FAINT_RUN

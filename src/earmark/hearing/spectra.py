@@ -7,10 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import rfft
+from scipy.ndimage import find_objects, label
 
-from earmark.hearing.audio import RATE, Samples
+from earmark.hearing.audio import RATE, Samples, Span
 
 Array: TypeAlias = NDArray[np.float32]
+Phased: TypeAlias = NDArray[np.complex64]
 
 FRAMES_PER_S = 100
 BANDS = 64
@@ -24,10 +26,19 @@ _EDGES_HZ = (50, 7600)
 _FLOOR = 1e-5
 
 
-def spectrum(samples: Samples, window: Array = _WINDOW) -> Array:
-    """Power by frame and frequency. Frame `i` is centred on `i / FRAMES_PER_S` seconds."""
+def phased_spectrum(samples: Samples, window: Array = _WINDOW) -> Phased:
+    """By frame and frequency. Frame `i` is centred on `i / FRAMES_PER_S` seconds."""
     padded = np.pad(samples, len(window) // 2)
-    bins = rfft(sliding_window_view(padded, len(window))[::_HOP] * window)
+    bins: Phased = rfft(sliding_window_view(padded, len(window))[::_HOP] * window)
+    return bins
+
+
+def spectrum(samples: Samples, window: Array = _WINDOW) -> Array:
+    """Power by frame and frequency."""
+    return power_of(phased_spectrum(samples, window))
+
+
+def power_of(bins: Phased) -> Array:
     power: Array = bins.real**2 + bins.imag**2
     return power
 
@@ -60,3 +71,9 @@ def windows(power: Array, length: int, hop: int) -> Array:
     spare = len(power) - length
     starts = np.linspace(0, spare, round(spare / hop) + 1).astype(int)
     return np.stack([power[start : start + length] for start in starts])
+
+
+def stretches(frames: NDArray[np.bool_]) -> list[Span]:
+    """When each run of true frames is."""
+    runs = find_objects(label(frames)[0])
+    return [Span(run.start / FRAMES_PER_S, run.stop / FRAMES_PER_S) for (run,) in runs]

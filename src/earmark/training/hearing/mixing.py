@@ -83,6 +83,25 @@ def noises() -> list[Clip]:
     return found
 
 
+@cache
+def tunes() -> list[Clip]:
+    """Beeps, ringtones and plucked notes. They have a pitch, but are no voice."""
+    rng = np.random.default_rng(0)
+    found = []
+    for index in range(24):
+        time = np.arange(round(rng.uniform(0.1, 0.6) * RATE)) / RATE
+        partials = np.arange(1, 2 if index % 2 else 8)[:, None]
+        pitches = rng.uniform(*((400, 3400) if index % 2 else (110, 900)), size=1 + index % 5)
+        fading = np.exp(-time * pick(rng, (0, 0, 5, 10)))
+        rest = np.zeros(round(pick(rng, (0, 0.1, 0.4)) * RATE))
+        notes = [
+            np.r_[(np.sin(2 * np.pi * hertz * partials * time) / partials).sum(0) * fading, rest]
+            for hertz in rng.choice(pitches, 16)
+        ]
+        found.append(Clip.of(0.05 * np.resize(np.concatenate(notes), 5 * RATE).astype(np.float32)))
+    return found
+
+
 def _microphone(rng: Generator) -> Array:
     """A smooth curve of a few dB, which now and then loses the bass, as a handset does."""
     curve = rng.normal(0, 0.3, len(_RIPPLES)) @ _RIPPLES

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from earmark.hearing.spectra import Array
-from earmark.training.hearing.mixing import Clip, gain, in_room, noises, pick
+from earmark.training.hearing.mixing import Clip, gain, in_room, noises, pick, tunes
 
 SCENE_FRAMES = (160, 240, 320, 400)
 """The lengths at which sounds and events are learned."""
@@ -73,6 +73,18 @@ class Scenes:
             power += self._any_sound(rng).crop(rng, frames, line) * gain(rng, -22, -5)
         return in_room(rng, power, line), label
 
+    def faint_voice(self, rng: Generator, frames: int) -> tuple[Array, int]:
+        """Label 1 has somebody else talking across the room, or on a television."""
+        line, label = _line(rng), int(rng.random() < 0.45)
+        power = _varied(rng, self._talk(rng, frames, line))
+        if label:
+            other = _varied(rng, pick(rng, self.speech).crop(rng, frames, line))
+            power += other * gain(rng, -20, -4)
+        if rng.random() < (0.15 if label else 0.5):
+            sound = pick(rng, tunes()) if rng.random() < 0.15 else self._any_sound(rng)
+            power += sound.crop(rng, frames, line) * gain(rng, -25, -12 if label else 0)
+        return in_room(rng, power, line), label
+
     def _label(self, rng: Generator) -> int:
         return 0 if rng.random() < _NONE_SHARE else int(rng.integers(1, len(self.sounds)))
 
@@ -91,6 +103,18 @@ class Scenes:
             before, after = rng.integers(1, frames // 4, size=2)
             power[np.r_[:before, -after:0]] *= gain(rng, -70, -35)
         return power
+
+
+def _varied(rng: Generator, speech: Array) -> Array:
+    """At times with its room's noise taken out, as by a handset, or with a drifting level."""
+    if rng.random() < 0.4:
+        floor = np.quantile(speech[::4], 0.1, axis=0).astype(np.float32) * gain(rng, 3, 10)
+        speech = speech * np.square(speech / (speech + floor + 1e-12))
+    if rng.random() < 0.3:
+        turns = np.linspace(0, len(speech), 4)
+        drift = np.interp(np.arange(len(speech)), turns, rng.normal(0, 1, len(turns)))
+        speech = speech * np.exp(drift, dtype=np.float32)[:, None]
+    return speech / (float(speech.mean()) + 1e-12)
 
 
 def _line(rng: Generator) -> int:

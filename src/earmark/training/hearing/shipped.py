@@ -1,6 +1,6 @@
 """Rebuilds the networks in `earmark/hearing/weights`.
 
-    python -m earmark.training.hearing.shipped DATA [sounds] [masking] [overlap] [speakers]
+    python -m earmark.training.hearing.shipped DATA [sounds] [masking] [overlap] [faint] [speakers]
 
 DATA holds the folders `esc10`, `librispeech` and `emodb`, as docs/hearing.md describes.
 """
@@ -15,17 +15,20 @@ from earmark import hearing
 from earmark.evals.hearing import split
 from earmark.hearing.decode import decode
 from earmark.hearing.network import NONE, Network
+from earmark.hearing.speakers import FAINT_WINDOW
 from earmark.hearing.spectra import NARROW_BANDS
 from earmark.training.hearing.descent import Plan, fit
 from earmark.training.hearing.mixing import Clip
 from earmark.training.hearing.scenes import SCENE_FRAMES, Scenes
 from earmark.training.hearing.voices import fit_voices
 
-NAMES = ("sounds", "masking", "overlap", "speakers")
+NAMES = ("sounds", "masking", "overlap", "faint", "speakers")
 
 _SOUNDS = Plan(1400, SCENE_FRAMES)
 _MASKING = Plan(1000, (96,), trunk=(96, 96, 96), hidden=64)
 _OVERLAP = Plan(1400, (160,), trunk=(192, 128, 96), hidden=64, bands=NARROW_BANDS)
+_FAINT = Plan(4000, (FAINT_WINDOW,), trunk=(160, 128, 96, 96), hidden=64)
+_SPARED_EVERY = 8
 
 
 def rebuild(data: Path, names: Sequence[str]) -> Iterator[tuple[str, Network]]:
@@ -50,6 +53,11 @@ def rebuild(data: Path, names: Sequence[str]) -> Iterator[tuple[str, Network]]:
         yield "masking", fit([NONE, "masked"], scenes.masking, _MASKING)
     if "overlap" in names:
         yield "overlap", fit([NONE, "overlap"], scenes.overlap, _OVERLAP)
+    if "faint" in names:
+        # Some readers are left out, to choose its threshold on.
+        spared = range(0, len(readers), _SPARED_EVERY)
+        rest = Scenes([clip for i, clip in enumerate(scenes.speech) if i not in spared], sounds)
+        yield "faint", fit([NONE, "faint"], rest.faint_voice, _FAINT)
 
 
 def main() -> None:
