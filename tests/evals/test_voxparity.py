@@ -186,6 +186,17 @@ def test_under_and_over_reaction_are_counted_apart_from_other_mistakes():
     assert (ours["credit, with a cue"], ours["credit, clean"]) == (25, 50)
 
 
+def test_a_model_that_never_calls_a_tool_is_pointed_out():
+    one = Item(**item())
+    (plain,) = one.variants
+    mute, acting = (
+        Cell(one, plain, cue_of(plain), TEXT, None, dict.fromkeys(Arm, calls))
+        for calls in ([], [ToolCall(tool="book")])
+    )
+    assert "never called a tool" in next(figures.warnings([mute, mute]))
+    assert not list(figures.warnings([mute, acting]))
+
+
 def test_a_control_is_scored_apart():
     rows = decided(("ask_again", "book", "book"), design="invariant_control")
     assert [(row.name, row.value) for row in rows] == [

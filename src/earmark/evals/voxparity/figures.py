@@ -92,6 +92,12 @@ def verdict(rows: Iterable[Row]) -> str:
     return "The null test is not passed: its interval does not lie above zero."
 
 
+def warnings(cells: Sequence[Cell]) -> Iterator[str]:
+    # llama.cpp drops the menu without a word when the model's chat template has no place for it.
+    if cells and not any(calls for one in cells for calls in one.calls.values()):
+        yield "The model never called a tool: check that it and its server support tools."
+
+
 def _under_reactions(
     cued: Sequence[Cell], clean: Sequence[Cell], arm: Arm
 ) -> Iterator[tuple[Cell, bool]]:

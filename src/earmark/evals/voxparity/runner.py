@@ -55,6 +55,7 @@ def run(job: Job) -> Scorecard:
     if llm:
         card.rows += figures.decision_rows(cells)
         card.notes += [f"The calls are {llm.model}'s.", figures.verdict(card.rows)]
+        card.notes += figures.warnings(cells)
     else:
         card.notes.append("Tool calls and the null test were not run: they need --answer.")
     return card
