@@ -43,6 +43,12 @@ _TIMED = [
     ("push", "silence_to_push_seconds", ""),
     *((stage, "stage_seconds", f" {stage}") for stage in STAGES if stage != "rerank"),
 ]
+_WATCHED = (
+    "earmark_silence_to_push_seconds_count",
+    "earmark_jobs_backlog learn learning",
+    "earmark_cache_bytes",
+    "process_resident_memory_bytes",
+)
 _KEYS_APART = 10**6
 
 
@@ -180,6 +186,8 @@ def soak(corpus: Corpus, given: argparse.Namespace) -> Iterator[dict]:
         while not running.done():
             time.sleep(5)
             seen.append(server.metrics())
+            if len(seen) % 12 == 0:
+                print({name: round(seen[-1][name]) for name in _WATCHED}, file=sys.stderr)
         resident = [round(each["process_resident_memory_bytes"] / 2**20) for each in seen]
         yield (
             {"users": users}

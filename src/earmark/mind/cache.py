@@ -11,6 +11,10 @@ from earmark.records import Owner
 from earmark.store import changes
 from earmark.store.database import Database
 
+# What the process grows by for each byte that a mind holds, from the soak in benchmarks/load.py.
+# The rest is the allocator's: rounding, spare room in arrays, and the holes that eviction leaves.
+_RESIDENT = 1.45
+
 
 class MindCache:
     """Loads a user on first use, and evicts the least recently used past `max_bytes`."""
@@ -86,7 +90,8 @@ class MindCache:
             if self._minds.get(owner) is mind:
                 self._account(owner, mind.bytes)
 
-    def _account(self, owner: Owner, size: int) -> None:
+    def _account(self, owner: Owner, held: int) -> None:
+        size = round(held * _RESIDENT)
         self._bytes += size - self._sizes.get(owner, 0)
         self._sizes[owner] = size
         self._minds.move_to_end(owner)
