@@ -67,6 +67,9 @@ def evaluate(
     keep: Annotated[
         Path | None, _option("Voice", "Write the generated items or audio here.", "FOLDER")
     ] = None,
+    tuning: Annotated[
+        bool, _option("Voice", "Generate from the wording kept for tuning.", name="--tuning")
+    ] = False,
     accent_judge: Annotated[
         str | None, _option("Voice", "A function that names a clip's accent.", "MODULE:NAME")
     ] = None,
@@ -110,6 +113,7 @@ def evaluate(
             tokens=_numbers("--tokens", tokens),
             sounds=sounds,
             keep=keep,
+            tuning=tuning,
             answer=answer,
             accent_judge=accent_judge,
         )

@@ -72,6 +72,11 @@ def read(llm: "LLM", question: Question, text: str, context: str) -> str:
     return llm.text(_READER + _BRIEFLY, prompt, max_tokens=_BRIEF_TOKENS)
 
 
+def letters(reply: str) -> set[str]:
+    """The options that a reply names."""
+    return {(inner or first).lower() for inner, first in _LETTER.findall(reply)}
+
+
 @dataclass(frozen=True, slots=True)
 class Judge:
     """Grades one reply. A judge that fails raises: it is never counted as a verdict."""
@@ -147,9 +152,8 @@ def personalens(judge: Judge) -> Scores:
 
 def personamem(judge: Judge) -> Scores:
     """Option accuracy. A reply that names no option, or several, is wrong."""
-    named = {(inner or first).lower() for inner, first in _LETTER.findall(judge.reply)}
     right = chr(ord("a") + judge.question.options.index(judge.question.answer))
-    return {"accuracy": float(named == {right})}
+    return {"accuracy": float(letters(judge.reply) == {right})}
 
 
 def es_memeval(judge: Judge) -> Scores:

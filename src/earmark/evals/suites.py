@@ -27,6 +27,7 @@ class Job:
     tokens: tuple[int, ...] = ()
     sounds: Path | None = None
     keep: Path | None = None
+    tuning: bool = False
     answer: bool = False
     accent_judge: str | None = None
 
@@ -50,8 +51,8 @@ def _taking(options: str) -> frozenset[str]:
 
 SUITES = {
     "hearing": Suite("hearing", _taking("path part")),
-    "affect-memory": Suite("affect_memory", _taking("seed tokens keep answer"), hears=False),
-    "spoken-memory": Suite("spoken_memory", _taking("seed part sounds keep answer")),
+    "affect-memory": Suite("affect_memory", _taking("seed tokens tuning keep answer"), hears=False),
+    "spoken-memory": Suite("spoken_memory", _taking("seed part sounds tuning keep answer")),
     "voxparity": Suite("voxparity", _taking("path sounds keep answer")),
     "style": Suite("style", _taking("path seed part keep answer accent_judge")),
 }

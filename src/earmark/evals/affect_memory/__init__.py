@@ -1,0 +1,1 @@
+"""affect-memory: questions whose answer lies in how something was said."""

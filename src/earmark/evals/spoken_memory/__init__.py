@@ -1,0 +1,1 @@
+"""spoken-memory: generated calls, spoken aloud and heard through the audio path."""
