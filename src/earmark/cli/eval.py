@@ -30,6 +30,8 @@ _ABLATE = (
     "Add a run without each of: schemas, hop, right-graph, safety-net, reranker; or all. "
     "Join stages with + to switch them off together."
 )
+_FOR_ALL = ("name", "out", "config", "as_json")
+_FOR_VOICE = ("tokens", "sounds", "keep", "tuning", "accent_judge")
 
 
 def _option(panel: str, text: str, metavar: str | None = None, name: str | None = None) -> Any:
@@ -37,6 +39,7 @@ def _option(panel: str, text: str, metavar: str | None = None, name: str | None 
 
 
 def evaluate(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(help=_NAMES)],
     path: Annotated[list[Path] | None, typer.Argument(help="The set's files or folder.")] = None,
     limit: Annotated[int | None, _option("Questions", "Only the first N questions.", "N")] = None,
@@ -101,6 +104,7 @@ def evaluate(
     from earmark.evals.report import page, terminal
     from earmark.evals.suites import SUITES
 
+    _check_options(name, context)
     _check_outputs(out, html, inputs=[*(path or ()), audited])
     if name in SUITES:
         card = _scorecard(
@@ -223,6 +227,23 @@ def _numbers(option: str, values: list[str] | None) -> tuple[int, ...]:
         return tuple(map(int, _listed(values)))
     except ValueError:
         raise Invalid(f"{option} takes whole numbers, with commas between them") from None
+
+
+def _check_options(name: str, context: typer.Context) -> None:
+    """Refuse an option that this benchmark would pass over in silence."""
+    from earmark.evals.suites import SUITES
+
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if source is None or source.name == "DEFAULT" or option.name in _FOR_ALL:
+            continue
+        if name in SUITES and name != "hearing":
+            taken = option.name in SUITES[name].options
+        else:  # These have always accepted each other's options.
+            taken = option.name not in _FOR_VOICE
+        if not taken:
+            flag = "PATH" if option.name == "path" else option.opts[0]
+            raise Invalid(f"earmark eval {name} takes no {flag}")
 
 
 def _check_outputs(*outputs: Path | None, inputs: list[Path | None]) -> None:

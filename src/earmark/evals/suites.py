@@ -1,7 +1,7 @@
 """The benchmarks that end in a scorecard: their names, their options, and what each is given."""
 
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -60,17 +60,9 @@ SUITES = {
 
 def run(name: str, job: Job) -> Scorecard:
     suite = SUITES[name]
-    for option in fields(job):
-        given = option.default is not MISSING and getattr(job, option.name) != option.default
-        if given and option.name not in suite.options:
-            raise Invalid(f"earmark eval {name} takes no {flag(option.name)}")
     if job.limit is not None and job.limit < 1:
         raise Invalid("--limit must be 1 or more")
     if suite.hears:
         require_audio()
     card: Scorecard = import_module(f"earmark.evals.{suite.package}.runner").run(job)
     return card
-
-
-def flag(option: str) -> str:
-    return "PATH" if option == "path" else f"--{option.replace('_', '-')}"

@@ -45,6 +45,10 @@ class TermScores:
         shares: Floats = bits @ (self.weights / max(self.weights.sum(), 1e-9))
         return shares
 
+    def count(self, bits: int, rows: Ids) -> NDArray[np.uint8]:
+        """How many of some query terms each row has."""
+        return np.bitwise_count(self.present[rows] & np.uint32(bits))
+
     def grouped(self, group_of: Ids, sizes: Floats, weights: Floats) -> Floats:
         """BM25 of whole groups of rows, given each row's group and each group's length."""
         shape = len(weights), len(sizes)

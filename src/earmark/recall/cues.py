@@ -10,6 +10,8 @@ from earmark.language.terms import stem, terms
 _DATA = tomllib.loads(files(__package__).joinpath("cues.toml").read_text(encoding="utf-8"))
 
 FRAME_TERMS = frozenset(terms(_DATA["frames"]))
+MANNER_TERMS = frozenset(terms(_DATA["manner"]))
+AMBIGUOUS_MOODS = frozenset(map(stem, _DATA["ambiguous_moods"].split()))
 BEFORE_A_NAME = frozenset(_DATA["before_a_name"].split())
 
 
@@ -26,6 +28,8 @@ class Cues:
     bare_question: bool
     last_session: bool
     sounding: bool
+    own_past: bool
+    pairs: bool
 
     @property
     def wants_assistant(self) -> bool:

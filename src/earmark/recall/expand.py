@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.language.embedder import Vectors
 from earmark.mind.arrays import NO_IDS, Floats, Ids, distinct, top
@@ -19,6 +20,7 @@ _BY_HOP = 12
 _BY_FEELING = 8
 _BY_DATE = 40
 _BY_SOUND = 30
+_BY_SIDE = 8
 _WITH_NEIGHBOURS = 16
 _BY_TERMS = 40
 _BY_VECTOR = 32
@@ -70,7 +72,8 @@ def follow(mind: Mind, hits: Hits, strategy: Strategy) -> Leads:
         _best(hits, by_hop, _BY_HOP),
         _by_date(mind, hits, by_entity),
         mind.ledger.turn_rows.values[felt[-_BY_FEELING:]],
-        np.array(sorted(hits.sounded)[-_BY_SOUND:], dtype=np.intp),
+        _by_sound(mind, hits),
+        *(_by_side(hits, side) for side in hits.sides),
     ]
     by_terms = _best(hits, hits.terms.scores, _BY_TERMS) if strategy.safety_net else NO_IDS
     return Leads(by_entity, by_hop, by_terms, routes)
@@ -150,13 +153,32 @@ def _by_date(mind: Mind, hits: Hits, activation: Floats) -> Ids:
     """The turns said in, or about, the days that the query names."""
     if not hits.query.periods:
         return NO_IDS
+    rows = _in_periods(mind, hits).nonzero()[0]
+    # The matching turns, then those with words of time, then any.
+    promise = activation[rows] + _TIE_BREAK * (1 + mind.history.column("timed")[rows])
+    return rows[top(promise, _BY_DATE)]
+
+
+def _in_periods(mind: Mind, hits: Hits) -> NDArray[np.bool_]:
     column = mind.history.column
-    within = np.zeros(len(activation), dtype=np.bool_)
+    within = np.zeros(mind.history.size, dtype=np.bool_)
     for period in hits.query.periods:
         start, end = period.start.toordinal(), period.end.toordinal()
         within |= (column("day") >= start) & (column("day") <= end + DATE_SLACK_DAYS)
         within |= (column("about_from") <= end) & (column("about_until") >= start)
-    rows = within.nonzero()[0]
-    # The matching turns, then those with words of time, then any.
-    promise = activation[rows] + _TIE_BREAK * (1 + column("timed")[rows])
-    return rows[top(promise, _BY_DATE)]
+    return within
+
+
+def _by_sound(mind: Mind, hits: Hits) -> Ids:
+    """Of the turns that sounded as asked: those of its days, then of its terms, then the newest."""
+    if not hits.sounded:
+        return NO_IDS
+    rows = np.fromiter(hits.sounded, dtype=np.intp)
+    order = np.lexsort((rows, hits.terms.scores[rows], _in_periods(mind, hits)[rows]))
+    return rows[order[-_BY_SOUND:]]
+
+
+def _by_side(hits: Hits, side: int) -> Ids:
+    """The turns that hold most of one side's terms."""
+    rows = hits.terms.rows
+    return rows[top(hits.terms.count(side, rows).astype(np.float32), _BY_SIDE * side.bit_count())]

@@ -1,23 +1,20 @@
 """Stage: match. Finds a query's terms, entities and schemas, with no model call."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.language.terms import stem, terms, words
 from earmark.mind.bm25 import TermScores
 from earmark.mind.left import Entity
 from earmark.mind.mind import Mind
-from earmark.recall.cues import synonyms
+from earmark.recall.cues import FRAME_TERMS
 from earmark.recall.query import Ask, Query
 
 # A common word is part of many entities ("dog park", "dog food"). The newest are followed.
 _ENTITIES_PER_TERM = 48
-_MOODS = synonyms("moods")
-_SOUNDS = synonyms("sounds")
-_BACKGROUND = "background "
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +29,10 @@ class Hits:
     """The schemas of the named entities."""
     sounded: set[int]
     """The rows whose delivery the query asks for."""
+    topic: int
+    """The terms that say what it is about, as bits like those of `terms.present`."""
+    sides: list[int]
+    """The same for each of the query's sides."""
     allowed: NDArray[np.bool_]
     """For each row, whether it may be recalled."""
 
@@ -54,28 +55,15 @@ def match(mind: Mind, query: Query) -> Hits:
         entities=entities,
         named=named,
         schemas=[schema for schema, _ in schemas.most_common()],
-        sounded=_sounded(mind, query),
+        sounded=set().union(*(mind.history.delivered[label] for label in query.sounding.labels)),
+        topic=_bits(query, query.terms.keys() - query.sounding.terms - FRAME_TERMS),
+        sides=[_bits(query, side) for side in query.sides],
         allowed=_allowed(mind, query.ask),
     )
 
 
-def _sounded(mind: Mind, query: Query) -> set[int]:
-    rows: set[int] = set()
-    if not mind.history.delivered:
-        return rows
-    said = {stem(word) for word in words(query.ask.text)}  # With stop words, for "down".
-    for label, carriers in mind.history.delivered.items():
-        if label in _SOUNDS:
-            asked_by = _SOUNDS[label]
-        elif label.startswith(_BACKGROUND):
-            asked_by = frozenset(terms(label))
-        elif query.cues.sounding:
-            asked_by = _MOODS.get(label) or frozenset(terms(label))
-        else:
-            continue
-        if not asked_by.isdisjoint(said):
-            rows |= carriers
-    return rows
+def _bits(query: Query, terms: Container[str]) -> int:
+    return sum(1 << bit for bit, term in enumerate(query.terms) if term in terms)
 
 
 def _allowed(mind: Mind, ask: Ask) -> NDArray[np.bool_]:

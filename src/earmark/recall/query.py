@@ -11,6 +11,7 @@ from earmark.language.terms import FILLERS, is_small_talk, terms, word_terms, wo
 from earmark.mind.bm25 import MAX_QUERY_TERMS
 from earmark.mind.mind import Mind
 from earmark.recall.cues import FRAME_TERMS, Cues, cues_of
+from earmark.recall.sounding import Sounding, sounding_of
 from earmark.recall.subjects import may_be_misheard, named_speakers
 
 # A long turn asks about whatever it ends on.
@@ -23,6 +24,7 @@ _BORROWED_CHARS = 80
 _BORROWED_WEIGHT = 0.6
 _ALIAS_WEIGHT = 0.8
 _FRAME_WEIGHT = 0.2
+_SIDE_TERMS = 3
 _LAST_TIME = frozenset(terms("last previous time call session"))
 _NAME = re.compile(r"[^\W\d_]+(?:['’]s\b)?")
 
@@ -55,6 +57,9 @@ class Query:
     """The speakers that it is about, the main one first."""
     periods: tuple[Period, ...]
     cues: Cues
+    sounding: Sounding
+    sides: tuple[frozenset[str], ...]
+    """When it sets two things side by side, the terms of each."""
     small_talk: bool
 
 
@@ -79,6 +84,9 @@ def read_query(mind: Mind, ask: Ask) -> Query:
         own = {}  # "What did we talk about on Monday?" asks by its date alone.
     elif not own:
         own = _own_terms(mind, spoken)
+    sounding = sounding_of(spoken, cues, mind.history.delivered)
+    if own.keys() - sounding.terms - FRAME_TERMS or sounding.labels:
+        own |= dict.fromkeys(own.keys() & sounding.terms, _FRAME_WEIGHT)
     weighted = _alias_terms(mind, own) | own
     question = text
     if cues.follow_up and len(own) <= _FOLLOW_UP_TERMS and (earlier := _just_said(mind, ask)):
@@ -95,8 +103,24 @@ def read_query(mind: Mind, ask: Ask) -> Query:
         subjects=tuple(subjects),
         periods=periods,
         cues=cues,
+        sounding=sounding,
+        sides=_sides(spoken, cues, {term for term in own if own[term] > _FRAME_WEIGHT}),
         small_talk=is_small_talk(text) and not cues.bare_question,
     )
+
+
+def _sides(spoken: list[str], cues: Cues, own: set[str]) -> tuple[frozenset[str], ...]:
+    """The terms nearest to each side of "or". A recogniser's commas cannot be relied on."""
+    joint = next((word for word in ("or", "and" * cues.pairs) if word in spoken), None)
+    if joint is None:
+        return ()
+    at = spoken.index(joint)
+    before, after = (
+        [term for word in part for term in word_terms(word) if term in own]
+        for part in (spoken[:at], spoken[at + 1 :])
+    )
+    sides = frozenset(before[-_SIDE_TERMS:]), frozenset(after[:_SIDE_TERMS])
+    return sides if all(sides) else ()
 
 
 def _last_session(mind: Mind, ask: Ask) -> tuple[Period, ...]:

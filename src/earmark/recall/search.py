@@ -11,12 +11,9 @@ from earmark.mind.mind import Mind
 from earmark.recall import confidence
 from earmark.recall.expand import Pool
 from earmark.recall.features import features
+from earmark.recall.lifts import lifted
 from earmark.recall.match import Hits
 from earmark.recall.strategy import Strategy
-
-# No public data asks for turns by their sound, so this is set and not fitted: enough to lift a
-# turn that shares no word with the query over those that share some.
-_SOUNDED_BONUS = 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +32,7 @@ def search(mind: Mind, hits: Hits, vector: Vectors, pool: Pool, strategy: Strate
     known = features(mind, hits, vector, pool)
     weights = strategy.weights.ranking
     scores = np.fromiter(weights.values(), float) @ np.array([known[name] for name in weights])
-    if hits.sounded:
-        scores += _SOUNDED_BONUS * np.isin(pool.rows, list(hits.sounded))
+    scores = lifted(hits, pool.rows, scores, 1 - known["by_assistant"])
     order = np.lexsort((-pool.rows, -scores))  # The newer of two equals comes first.
     signals = confidence.signals(mind, hits, known, scores, order, weights)
     if hits.sounded and pool.rows.item(order[0]) in hits.sounded:

@@ -108,13 +108,15 @@ class _Places:
         self, row: int, turn: StoredTurn, told: list[Entry], closed: list[Entry], score: float
     ) -> None:
         mind, taken = self._mind, self._taken
-        if (wording := (self._wording.item(row), len(closed))) in taken:
+        statements = list(map(mind.ledger.statement, told))
+        wording = self._wording.item(row), len(closed)
+        anew = self._is_said_anew(turn, [wording, *statements])
+        if wording in taken and not anew:
             return
         if self._as_of is not None and turn.at > self._as_of:
             self._take_hindsight(told, self._as_of, score)
             return
-        statements = list(map(mind.ledger.statement, told))
-        if told and taken.issuperset(statements) and _adds_nothing(turn, told):
+        if told and not anew and taken.issuperset(statements) and _adds_nothing(turn, told):
             return
         taken.update((wording, *statements))
         self._sessions[turn.session_id] = self._sessions.get(turn.session_id, 0) + 1
@@ -129,6 +131,19 @@ class _Places:
         if about and about in closed:
             self._take_successor(mind.ledger.statement(about), score)
         self._found.insert(place if self._hits.query.cues.past else len(self._found), found)
+
+    def _is_said_anew(self, turn: StoredTurn, sayings: list[object]) -> bool:
+        """The same words in another mood say something else. Asked of moods, each time counts."""
+        if turn.delivery is None:
+            return False
+        if self._hits.sounded or self._hits.query.cues.sounding:
+            return True
+        if turn.delivery.emotion in (None, "neutral"):
+            return False
+        felt = {(saying, turn.delivery.emotion) for saying in sayings}
+        anew = self._taken.isdisjoint(felt)
+        self._taken |= felt
+        return anew
 
     def _take_hindsight(self, told: list[Entry], as_of: datetime, score: float) -> None:
         """Of a later turn, only a fact that had begun by `as_of` belongs in the answer."""

@@ -1,0 +1,41 @@
+"""Which labels of delivery a query asks for."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from earmark.language.terms import stem, terms
+from earmark.recall.cues import AMBIGUOUS_MOODS, MANNER_TERMS, Cues, synonyms
+
+BACKGROUND = "background "
+_MOODS = synonyms("moods")
+_SOUNDS = synonyms("sounds")
+
+
+class Sounding(NamedTuple):
+    labels: frozenset[str] = frozenset()
+    """Those asked for, among the labels that the memory has."""
+    terms: frozenset[str] = frozenset()
+    """The query's terms that a tag can answer, so that a turn's words need not hold them."""
+
+
+def sounding_of(spoken: list[str], cues: Cues, stored: Collection[str]) -> Sounding:
+    if not stored:
+        return Sounding()
+    said = set(map(stem, spoken))  # With stop words, for "down".
+    moods = said if cues.sounding else said - AMBIGUOUS_MOODS if cues.own_past else set()
+    labels, answered = set(), said & MANNER_TERMS
+    for label in stored:
+        if label.startswith(BACKGROUND):
+            # Its name stays a term, since it may as well be the subject: "What is my dog called?"
+            if not said.isdisjoint(terms(label)):
+                labels.add(label)
+        elif found := _asking(label, said, moods):
+            labels.add(label)
+            answered |= found
+    return Sounding(frozenset(labels), frozenset(answered))
+
+
+def _asking(label: str, said: set[str], moods: set[str]) -> set[str]:
+    if label in _SOUNDS:
+        return said & _SOUNDS[label]
+    return moods & (_MOODS.get(label) or frozenset(terms(label)))
