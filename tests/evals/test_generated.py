@@ -67,7 +67,8 @@ def test_the_deliveries_give_the_answer_and_the_wrong_ones_another(number):
 
     def solve(item, heard):
         felt = [each.emotion for each in heard]
-        asked = next((e for e, said in moods.items() if any(w in item.question for w in said)), "")
+        named = {w: e for e in moods for w in moods[e] if re.search(rf"\b{w}\b", item.question)}
+        asked = named.get(max(named, key=len, default=""))  # "let down", and not "down".
         if item.form in ("feeling", "latest"):
             return felt[-1]
         if item.form == "count":
@@ -126,9 +127,7 @@ def test_support_needs_the_turn_its_words_and_its_tag_in_the_context(memory):
     assert warns(memory.recall("dana", "Which team won the cricket?"))
 
 
-def test_affect_memory_finds_a_gap_for_a_reader_that_follows_tags(
-    results, monkeypatch, tmp_path
-):
+def test_affect_memory_finds_a_gap_for_a_reader_that_follows_tags(results, monkeypatch, tmp_path):
     whole = users.user
 
     def only_feelings(*args):

@@ -47,7 +47,8 @@ class TermScores:
 
     def count(self, bits: int, rows: Ids) -> NDArray[np.uint8]:
         """How many of some query terms each row has."""
-        return np.bitwise_count(self.present[rows] & np.uint32(bits))
+        counts: NDArray[np.uint8] = np.bitwise_count(self.present[rows] & np.uint32(bits))
+        return counts
 
     def grouped(self, group_of: Ids, sizes: Floats, weights: Floats) -> Floats:
         """BM25 of whole groups of rows, given each row's group and each group's length."""

@@ -166,7 +166,9 @@ def happened(writer: Writer, category: str, episode: Episode) -> Item:
     evidence = tuple(Evidence(said, tags=(_telling(said.delivery),)) for said in proof)
     options = tuple(episode.options)
     answer, misled = options[true], options[false]
-    return Item(category, episode.form, episode.question, options, answer, tuple(turns), evidence, misled)
+    return Item(
+        category, episode.form, episode.question, options, answer, tuple(turns), evidence, misled
+    )
 
 
 def never_happened(category: str, episode: Episode) -> Item:

@@ -15,7 +15,7 @@ STORES: dict[str, Callable[[Said], Delivery | None]] = {
     "blind": lambda said: None,
     "wrong-tag": lambda said: said.wrong or said.delivery,
 }
-"""What each store is told of a turn. Blind has its own, or recall by tag would give answers away."""
+"""What each store is told of a turn. Blind has its own, or recall by tag would leak answers."""
 
 # What a listener could report without naming the feeling.
 _VOICES = {

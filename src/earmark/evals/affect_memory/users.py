@@ -58,7 +58,10 @@ def _distractor(writer: Writer, sole: Mapping[int, str]) -> Said:
         templates = words.emotive.get(emotion, words.chatter)
     else:
         templates = getattr(words, kind)
-    topic, delivery = writer.other_topic(), sounding(dice, emotion, dice.choice([_CUES.get(kind), None]))
+    topic, delivery = (
+        writer.other_topic(),
+        sounding(dice, emotion, dice.choice([_CUES.get(kind), None])),
+    )
     return Said(day, writer.words(templates, topic=topic), delivery, topic=topic)
 
 

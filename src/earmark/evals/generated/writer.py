@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from datetime import timedelta
 from itertools import count, groupby, product
 from random import Random
+from typing import Any
 
 from earmark.evals.generated.script import DAYS, FIRST_DAY, Call, Item, Line, Said, Script, Topic
 from earmark.evals.generated.wording import Case, Wording
@@ -24,7 +25,8 @@ class Writer:
         self._own_days = list(range(0, DAYS, _OWN_DAY_EVERY))
         self._cases = {form: list(cases) for form, cases in wording.cases.items()}
         self._sounds = list(wording.sounds)
-        for pool in (self._topics, self._own_days, self._sounds, *self._cases.values()):
+        pools: list[list[Any]] = [self._topics, self._own_days, self._sounds, *self._cases.values()]
+        for pool in pools:
             self.dice.shuffle(pool)
         days = [day for day in range(DAYS) if day not in self._own_days]
         self._days = self.dice.sample(days, active_days or len(days))

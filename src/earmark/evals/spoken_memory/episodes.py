@@ -89,7 +89,9 @@ def _sounded(form: str, writer: Writer) -> Item:
     wording, dice = writer.wording, writer.dice
     names = wording.scenes if form == "scene" else wording.sounds
     topic, sound = writer.take_topic(), writer.take_sound(names)
-    evidence = Evidence(flat(writer, topic, Delivery(sounds=[sound])), tags=(f"background {sound}",))
+    evidence = Evidence(
+        flat(writer, topic, Delivery(sounds=[sound])), tags=(f"background {sound}",)
+    )
     if dice.random() < 0.5:
         rivals = dice.sample([other for other in names if other != sound], _OPTIONS - 1)
         options = [f"{names[each][0].capitalize()}." for each in (sound, *rivals)]
