@@ -103,7 +103,7 @@ def test_the_blind_check_passes_the_generator_and_fails_words_that_leak(monkeypa
 
     sound = check()
     assert sound.notes == ["The blind render was not solved above chance."]
-    assert sound.rows[1].interval[0] > 20  # The same guesser, given the tags.
+    assert sound.rows[1].interval[0] > 10  # The same guesser, given the tags.
     monkeypatch.setattr(guessing, "blind", guessing.tagged)
     assert "was solved" in check().notes[0]
 

@@ -89,7 +89,7 @@ def claim_item(
         sources=[_source(mind.history[mind.row_of(pk)]) for pk in cited],
         score=score,
         delivery=None if entry.stored.consolidated else turn.delivery,
-        target=_target_name(mind, entry),
+        target=target_name(mind, entry),
         valence=claim.valence if claim.kind == "affect" else None,
         language=turn.language,
         audio_ref=turn.audio_ref,
@@ -141,7 +141,7 @@ def _source(turn: StoredTurn) -> Source:
     return Source(session_id=turn.session_id, turn_id=turn.turn_id)
 
 
-def _target_name(mind: Mind, entry: Entry) -> str | None:
+def target_name(mind: Mind, entry: Entry) -> str | None:
     if entry.claim.target is None:
         return None
     entity = mind.left.get(entry.claim.target)

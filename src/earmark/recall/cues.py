@@ -11,6 +11,7 @@ _DATA = tomllib.loads(files(__package__).joinpath("cues.toml").read_text(encodin
 
 FRAME_TERMS = frozenset(terms(_DATA["frames"]))
 MANNER_TERMS = frozenset(terms(_DATA["manner"]))
+CAUSING_TERMS = frozenset(terms(_DATA["causing"]))
 AMBIGUOUS_MOODS = frozenset(map(stem, _DATA["ambiguous_moods"].split()))
 BEFORE_A_NAME = frozenset(_DATA["before_a_name"].split())
 

@@ -153,18 +153,18 @@ def _by_date(mind: Mind, hits: Hits, activation: Floats) -> Ids:
     """The turns said in, or about, the days that the query names."""
     if not hits.query.periods:
         return NO_IDS
-    rows = _in_periods(mind, hits).nonzero()[0]
+    rows = _in_periods(mind, hits, DATE_SLACK_DAYS).nonzero()[0]
     # The matching turns, then those with words of time, then any.
     promise = activation[rows] + _TIE_BREAK * (1 + mind.history.column("timed")[rows])
     return rows[top(promise, _BY_DATE)]
 
 
-def _in_periods(mind: Mind, hits: Hits) -> NDArray[np.bool_]:
+def _in_periods(mind: Mind, hits: Hits, slack_days: int) -> NDArray[np.bool_]:
     column = mind.history.column
     within = np.zeros(mind.history.size, dtype=np.bool_)
     for period in hits.query.periods:
         start, end = period.start.toordinal(), period.end.toordinal()
-        within |= (column("day") >= start) & (column("day") <= end + DATE_SLACK_DAYS)
+        within |= (column("day") >= start) & (column("day") <= end + slack_days)
         within |= (column("about_from") <= end) & (column("about_until") >= start)
     return within
 
@@ -174,7 +174,7 @@ def _by_sound(mind: Mind, hits: Hits) -> Ids:
     if not hits.sounded:
         return NO_IDS
     rows = np.fromiter(hits.sounded, dtype=np.intp)
-    order = np.lexsort((rows, hits.terms.scores[rows], _in_periods(mind, hits)[rows]))
+    order = np.lexsort((rows, hits.terms.scores[rows], _in_periods(mind, hits, 0)[rows]))
     return rows[order[-_BY_SOUND:]]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from earmark.mind.items import claim_item, is_past, turn_item
+from earmark.mind.items import claim_item, is_past, target_name, turn_item
 from earmark.mind.ledger import Entry
 from earmark.mind.mind import Mind
 from earmark.models import Item
@@ -20,10 +20,17 @@ class Found(NamedTuple):
     """Of its text."""
     outdated: str | None = None
     """For a past turn that says other things too: the part that is no longer true."""
+    felt_about: str | None = None
+    """For a turn that is past only in how it sounded: what the feeling was about."""
 
 
 def is_whole(turn: StoredTurn, entries: Sequence[Entry]) -> bool:
     return sum(len(entry.claim.text) for entry in entries) >= _WHOLE_TURN * len(turn.text)
+
+
+def is_only_voiced(turn: StoredTurn, entries: Sequence[Entry]) -> bool:
+    """Whether these are feelings that may come from a turn's sound, and leave its words true."""
+    return turn.delivery is not None and all(entry.claim.kind == "affect" for entry in entries)
 
 
 def closed_claims(mind: Mind, told: Sequence[Entry], as_of: datetime | None) -> list[Entry]:
@@ -46,6 +53,8 @@ def found_turn(
     item = turn_item(mind, turn, score=score, as_of=as_of, told=told)
     if item.status == "past":
         closed = closed_claims(mind, told, as_of)
+        if is_only_voiced(turn, closed):
+            return Found(item, turn.tokens, felt_about=target_name(mind, closed[0]))
         if len(closed) < len(told) or not is_whole(turn, closed):
             return Found(item, turn.tokens, "; ".join(entry.claim.text for entry in closed))
     return Found(item, turn.tokens)

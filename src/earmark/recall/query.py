@@ -24,7 +24,7 @@ _BORROWED_CHARS = 80
 _BORROWED_WEIGHT = 0.6
 _ALIAS_WEIGHT = 0.8
 _FRAME_WEIGHT = 0.2
-_SIDE_TERMS = 3
+_SIDE_TERMS = 5
 _LAST_TIME = frozenset(terms("last previous time call session"))
 _NAME = re.compile(r"[^\W\d_]+(?:['’]s\b)?")
 

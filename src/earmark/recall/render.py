@@ -129,7 +129,9 @@ def _line(found: Found, heading: str, counter: TokenCounter) -> _Line:
     parts = [_attribution(said, item.speaker, item.role)]
     if item.kind == "affect" and item.target and item.valence is not None:
         parts.append(f"feels {'good' if item.valence > 0 else 'bad'} about {_plain(item.target)}")
-    if item.status == "past":
+    if found.felt_about:
+        parts.append(f"(felt otherwise about {_plain(found.felt_about)} on {item.valid_until})")
+    elif item.status == "past":
         part = f": '{_plain(found.outdated, _MAX_PART_CHARS)}'" if found.outdated else ""
         parts.append(f"(no longer true since {item.valid_until}{part})")
     elif item.valid_until is not None and item.valid_until != item.valid_from:

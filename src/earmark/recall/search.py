@@ -32,7 +32,7 @@ def search(mind: Mind, hits: Hits, vector: Vectors, pool: Pool, strategy: Strate
     known = features(mind, hits, vector, pool)
     weights = strategy.weights.ranking
     scores = np.fromiter(weights.values(), float) @ np.array([known[name] for name in weights])
-    scores = lifted(hits, pool.rows, scores, 1 - known["by_assistant"])
+    scores = lifted(hits, pool.rows, scores, known)
     order = np.lexsort((-pool.rows, -scores))  # The newer of two equals comes first.
     signals = confidence.signals(mind, hits, known, scores, order, weights)
     if hits.sounded and pool.rows.item(order[0]) in hits.sounded:

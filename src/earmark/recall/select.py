@@ -11,10 +11,17 @@ from earmark.language.surface import Form
 from earmark.language.terms import terms
 from earmark.mind.history import NOBODY
 from earmark.mind.items import told_by
-from earmark.mind.ledger import Entry, Statement
+from earmark.mind.ledger import Entry
 from earmark.mind.mind import Mind
 from earmark.recall.cues import FRAME_TERMS
-from earmark.recall.found import Found, closed_claims, found_claim, found_turn, is_whole
+from earmark.recall.found import (
+    Found,
+    closed_claims,
+    found_claim,
+    found_turn,
+    is_only_voiced,
+    is_whole,
+)
 from earmark.recall.match import Hits
 from earmark.recall.search import Ranking
 from earmark.records import StoredTurn
@@ -111,14 +118,14 @@ class _Places:
         statements = list(map(mind.ledger.statement, told))
         wording = self._wording.item(row), len(closed)
         anew = self._is_said_anew(turn, [wording, *statements])
-        if wording in taken and not anew:
+        if turn.id in taken or (wording in taken and not anew):
             return
         if self._as_of is not None and turn.at > self._as_of:
             self._take_hindsight(told, self._as_of, score)
             return
         if told and not anew and taken.issuperset(statements) and _adds_nothing(turn, told):
             return
-        taken.update((wording, *statements))
+        taken.update((turn.id, wording, *statements))
         self._sessions[turn.session_id] = self._sessions.get(turn.session_id, 0) + 1
         restated = len(told) == 1 and len(statements[0].entries) > 1 and is_whole(turn, told)
         about = told[0] if restated else self._asked_about(row, told) if closed else None
@@ -129,7 +136,7 @@ class _Places:
             found = found_turn(mind, turn, told, self._as_of, score)
         place = len(self._found)
         if about and about in closed:
-            self._take_successor(mind.ledger.statement(about), score)
+            self._take_successor(row, about, score)
         self._found.insert(place if self._hits.query.cues.past else len(self._found), found)
 
     def _is_said_anew(self, turn: StoredTurn, sayings: list[object]) -> bool:
@@ -155,13 +162,17 @@ class _Places:
                 self._found.append(found_claim(self._mind, entry, as_of, score))
                 return
 
-    def _take_successor(self, closed: Statement, score: float) -> None:
+    def _take_successor(self, of_row: int, about: Entry, score: float) -> None:
         """What replaced a statement answers the same query, though it may share no word with it."""
-        mind = self._mind
+        mind, hits = self._mind, self._hits
+        closed = mind.ledger.statement(about)
         entry = mind.ledger.successor(closed) if self._as_of is None else closed.closed_by
         if entry is None or mind.ledger.statement(entry) in self._taken:
             return
-        if self._hits.allowed[row := mind.row_of(entry.turn.pk)]:
+        row, present = mind.row_of(entry.turn.pk), hits.terms.present
+        # How lunch with Ana sounded is no answer to how the hike with her did.
+        off_topic = present.item(of_row) & hits.topic & ~present.item(row)
+        if hits.allowed[row] and not (off_topic and is_only_voiced(about.turn, [about])):
             told = told_by(mind, entry.turn)
             self._take(row, entry.turn, told, closed_claims(mind, told, self._as_of), score)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from earmark.language.terms import stem, terms
-from earmark.recall.cues import AMBIGUOUS_MOODS, MANNER_TERMS, Cues, synonyms
+from earmark.recall.cues import AMBIGUOUS_MOODS, CAUSING_TERMS, MANNER_TERMS, Cues, synonyms
 
 BACKGROUND = "background "
 _MOODS = synonyms("moods")
@@ -16,6 +16,8 @@ class Sounding(NamedTuple):
     """Those asked for, among the labels that the memory has."""
     terms: frozenset[str] = frozenset()
     """The query's terms that a tag can answer, so that a turn's words need not hold them."""
+    may_matter: bool = False
+    """Whether the memory has any delivery, and the query looks back in a way that it may answer."""
 
 
 def sounding_of(spoken: list[str], cues: Cues, stored: Collection[str]) -> Sounding:
@@ -31,8 +33,9 @@ def sounding_of(spoken: list[str], cues: Cues, stored: Collection[str]) -> Sound
                 labels.add(label)
         elif found := _asking(label, said, moods):
             labels.add(label)
-            answered |= found
-    return Sounding(frozenset(labels), frozenset(answered))
+            answered |= found | said & CAUSING_TERMS
+    may_matter = bool(labels) or cues.sounding or cues.own_past
+    return Sounding(frozenset(labels), frozenset(answered), may_matter)
 
 
 def _asking(label: str, said: set[str], moods: set[str]) -> set[str]:
