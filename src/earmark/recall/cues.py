@@ -30,6 +30,7 @@ class Cues:
     last_session: bool
     sounding: bool
     own_past: bool
+    company: bool
     pairs: bool
 
     @property

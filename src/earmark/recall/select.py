@@ -170,9 +170,9 @@ class _Places:
         if entry is None or mind.ledger.statement(entry) in self._taken:
             return
         row, present = mind.row_of(entry.turn.pk), hits.terms.present
-        # How lunch with Ana sounded is no answer to how the hike with her did.
-        off_topic = present.item(of_row) & hits.topic & ~present.item(row)
-        if hits.allowed[row] and not (off_topic and is_only_voiced(about.turn, [about])):
+        # How lunch with Ana sounded is no answer to how the hike with her did, or when I was sad.
+        apart = of_row in hits.sounded or present.item(of_row) & hits.topic & ~present.item(row)
+        if hits.allowed[row] and not (apart and is_only_voiced(about.turn, [about])):
             told = told_by(mind, entry.turn)
             self._take(row, entry.turn, told, closed_claims(mind, told, self._as_of), score)
 

@@ -9,6 +9,8 @@ from earmark.recall.cues import AMBIGUOUS_MOODS, CAUSING_TERMS, MANNER_TERMS, Cu
 BACKGROUND = "background "
 _MOODS = synonyms("moods")
 _SOUNDS = synonyms("sounds")
+_BACKGROUNDS = synonyms("backgrounds")
+_SECOND_VOICE = "second voice"
 
 
 class Sounding(NamedTuple):
@@ -24,18 +26,21 @@ def sounding_of(spoken: list[str], cues: Cues, stored: Collection[str]) -> Sound
     if not stored:
         return Sounding()
     said = set(map(stem, spoken))  # With stop words, for "down".
+    looks_back = cues.sounding or cues.own_past
     moods = said if cues.sounding else said - AMBIGUOUS_MOODS if cues.own_past else set()
     labels, answered = set(), said & MANNER_TERMS
     for label in stored:
         if label.startswith(BACKGROUND):
             # Its name stays a term, since it may as well be the subject: "What is my dog called?"
-            if not said.isdisjoint(terms(label)):
+            hinted = _BACKGROUNDS.get(label.removeprefix(BACKGROUND), ()) if looks_back else ()
+            if not said.isdisjoint([*terms(label), *hinted]):
                 labels.add(label)
+        elif label == _SECOND_VOICE:
+            labels.update([label] * cues.company)
         elif found := _asking(label, said, moods):
             labels.add(label)
             answered |= found | said & CAUSING_TERMS
-    may_matter = bool(labels) or cues.sounding or cues.own_past
-    return Sounding(frozenset(labels), frozenset(answered), may_matter)
+    return Sounding(frozenset(labels), frozenset(answered), looks_back or bool(labels))
 
 
 def _asking(label: str, said: set[str], moods: set[str]) -> set[str]:

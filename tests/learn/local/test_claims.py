@@ -26,6 +26,13 @@ def test_a_statement_inside_a_question_is_kept():
     assert (claim.kind, claim.text, claim.constraint) == ("trait", "I'm coeliac", True)
 
 
+@pytest.mark.parametrize(
+    "text", ["I'm scared of what will come next", "I'm allergic to what is in that sauce"]
+)
+def test_a_preposition_keeps_the_clause_that_it_governs(text):
+    assert [claim.text for claim in claims(f"{text}.")] == [text]
+
+
 def test_a_trait_keeps_its_reason():
     (claim,) = claims("I avoid ferries because the swell makes me ill.")
     assert claim.text == "I avoid ferries because the swell makes me ill"

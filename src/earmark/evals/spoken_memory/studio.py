@@ -18,7 +18,7 @@ from earmark.hearing.audio import RATE, Samples, Span
 from earmark.models import Delivery
 
 # The sizes that `earmark eval hearing` calls a clear change, or a little less.
-_SPEEDS = {"fast": 1.4, "slow": 0.7}
+_SPEEDS = {"fast": 1.6, "slow": 0.66}  # Piper makes about 1.4 and 0.7 times the tempo of these.
 _SEMITONES = {"high": 3.0, "low": -3.0}
 _GAINS_DB = {"loud": 9.0, "quiet": -9.0}
 # No two turns of a real speaker are alike, and a baseline must put up with that.

@@ -213,7 +213,9 @@ def _asks(clause: list[Token], link: list[Token], ahead: list[Token], has_verb: 
         return has_verb
     if first.tag is Tag.WH:
         reported = not link and clause[-1].stem in _TAKE_CLAUSES and not is_question(clause)
-        return is_question(ahead) and first.word not in ("which", "who") and not reported
+        governed = not link and clause[-1].tag in (Tag.PREPOSITION, Tag.TO)  # "of what will come"
+        own = first.word not in ("which", "who") and not reported and not governed
+        return own and is_question(ahead)
     if first.tag in AUXILIARIES:
         free = bool(link) or clause[-1].tag not in (Tag.SUBJECT, Tag.WH, Tag.TO, Tag.MODAL, Tag.NOT)
         waiting = clause[0].tag is Tag.WH and not has_verb
