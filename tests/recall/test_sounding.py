@@ -15,6 +15,7 @@ SWIM = [
     ("So the swim with Noor took place.", 9, "happy"),
     ("The swim with Noor is done.", 15, "angry"),
 ]
+UNSAID = [("swim", "Noor"), ("quiz", "Pavel")]
 HEARD = {
     "We should repaint the fence.": Delivery(sounds=["waves"]),
     "The parcel came at noon.": Delivery(second_voice=True),
@@ -24,8 +25,8 @@ HEARD = {
 
 @pytest.fixture(scope="module")
 def ask(tmp_path_factory):
-    """Every outing was had with every person, on a day of its own, and half of them anxiously."""
-    others = [pair for pair in product(OUTINGS, PEOPLE) if pair != ("swim", "Noor")]
+    """Nearly every outing was had with every person, each on its own day, and half anxiously."""
+    others = [pair for pair in product(OUTINGS, PEOPLE) if pair not in UNSAID]
     said = SWIM + [
         (f"I had my {outing} with {person} today.", 20 + n, ("anxious", "happy")[n % 2])
         for n, (outing, person) in enumerate(others)
@@ -55,6 +56,12 @@ def test_a_later_mood_does_not_make_the_words_untrue_or_take_their_place(ask):
 def test_a_mood_and_a_day_find_a_turn_with_no_topic(ask):
     [found] = ask(f"What made me nervous on {day(3):%B} {day(3).day}?", k=1).memories
     assert found.at == day(3)
+
+
+def test_a_pairing_that_never_was_is_doubted_though_both_halves_are_known(ask):
+    assert "Do not invent" in ask("How was the quiz with Pavel?").context
+    assert "Do not invent" not in ask("How was the quiz with Rosa?").context
+    assert "Do not invent" not in ask("Was it the quiz with Pavel or the jog with Sven?").context
 
 
 def test_each_side_of_a_choice_gets_a_place(ask):

@@ -243,6 +243,8 @@ def _with_memories(contents: Contents, searched: Searched, k: int) -> Contents:
     sure = 0.0
     if memories:
         sure = confidence.confidence(ranking.signals, searched.strategy.weights.confidence)
+        if confidence.never_met(mind, hits):
+            sure = min(sure, confidence.NEVER_MET)
     return replace(
         contents,
         memories=memories,
