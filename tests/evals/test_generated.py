@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import pytest
 
-from earmark import Turn
+from earmark import Settings, Turn
 from earmark.errors import Invalid
 from earmark.evals.affect_memory import guessing, runner, users
 from earmark.evals.affect_memory.deliveries import KINDS
 from earmark.evals.affect_memory.episodes import TYPES
+from earmark.evals.generated import choosing
 from earmark.evals.generated.script import NEVER, Evidence, Item, Said, spoken_date
 from earmark.evals.generated.support import is_supported, warns
+from earmark.evals.generated.tally import Tally
 from earmark.evals.generated.wording import wording
 from earmark.evals.scorecard import Scorecard
 from earmark.evals.spoken_memory import users as spoken_users
+from earmark.evals.suites import Job
 from earmark.models import Delivery
 from tests.evals.scripted import scripted
 
@@ -106,6 +109,26 @@ def test_the_blind_check_passes_the_generator_and_fails_words_that_leak(monkeypa
     assert sound.rows[1].interval[0] > 10  # The same guesser, given the tags.
     monkeypatch.setattr(guessing, "blind", guessing.tagged)
     assert "was solved" in check().notes[0]
+    monkeypatch.setattr(guessing, "blind", lambda said: [])
+    scripts[:] = [replace(scripts[0], items=scripts[0].items[:4])]
+    assert "not solved" not in check().notes[0]
+
+
+@pytest.mark.parametrize("reply", ["Purple monkey dishwasher.", "(a) or (b)", ""])
+def test_a_reader_that_names_no_option_is_counted_and_doubted(reply):
+    item, tally = user().items[0], Tally()
+    with scripted(lambda request: reply) as endpoint:
+        settings = Settings.load(llm_base_url=endpoint.url, llm_model="reader")
+        with choosing.reader(Job(settings, print, answer=True)) as llm:
+            tally.add(choosing.UNREAD, "any", "user", choosing.choose(llm, item, "") is None)
+    assert "named no option" in choosing.doubts(tally.rows(choosing.UNREAD))[0]
+
+
+def test_a_perfect_score_on_few_items_is_in_doubt():
+    tally = Tally()
+    for _ in range(6):
+        tally.add("right", "any", "user", 1)
+    assert tally.rows("right", interval=True)[0].interval == pytest.approx((61.0, 100), abs=0.1)
 
 
 def test_support_needs_the_turn_its_words_and_its_tag_in_the_context(memory):
@@ -182,7 +205,10 @@ def test_a_spoken_user_has_two_questions_in_each_of_fourteen_categories(split):
         (["affect-memory", "--system", "bm25"], "takes no --system"),
         (["affect-memory", "--answer"], "no LLM is configured"),
         (["spoken-memory", "--part", "loud"], "clean, noisy"),
-        (["spoken-memory", "--sounds", "nowhere"], "ESC-10"),
+        (["spoken-memory", "--sounds", "nowhere"], "not a folder"),
+        (["spoken-memory", "--sounds", "docs"], "ESC-10"),
+        (["affect_memory"], "benchmarks are .* affect-memory"),
+        (["affect-memory", "--out", "README.md/x.json"], "README.md is not a folder"),
         (["locomo", "somewhere", "--tuning"], "takes no --tuning"),
     ],
 )

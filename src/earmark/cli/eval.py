@@ -30,6 +30,9 @@ _ABLATE = (
     "Add a run without each of: schemas, hop, right-graph, safety-net, reranker; or all. "
     "Join stages with + to switch them off together."
 )
+_PARTS = (
+    "Only these parts: clean, noisy for spoken-memory; text, spoken, recorded, model for style."
+)
 _FOR_ALL = ("name", "out", "config", "as_json")
 _FOR_VOICE = ("tokens", "sounds", "keep", "tuning", "accent_judge")
 
@@ -60,7 +63,7 @@ def evaluate(
     ablate: Annotated[list[str] | None, _option("Runs", _ABLATE, "LIST")] = None,
     deadline_ms: Annotated[float, _option("Runs", "Time allowed for reranking.", "MS")] = 0,
     stream: Annotated[bool, _option("Runs", "Ask over the websocket.", name="--stream")] = False,
-    part: Annotated[list[str] | None, _option("Voice", "Only these parts.", "LIST")] = None,
+    part: Annotated[list[str] | None, _option("Voice", _PARTS, "LIST")] = None,
     tokens: Annotated[
         list[str] | None, _option("Voice", "Lengths of history for affect-memory.", "LIST")
     ] = None,
@@ -86,7 +89,7 @@ def evaluate(
         Path | None, _option("Answers", "Correct LoCoMo's answers from this audit.", "FILE")
     ] = None,
     out: Annotated[
-        Path | None, _option("Output", "Write JSON here. An interrupted run resumes.", "FILE")
+        Path | None, _option("Output", "Write JSON here. A text set resumes from it.", "FILE")
     ] = None,
     html: Annotated[Path | None, _option("Output", "Write a report with plots.", "FILE")] = None,
     floor: Annotated[
@@ -100,10 +103,13 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Run a benchmark."""
+    from earmark.evals.datasets import DATASETS
     from earmark.evals.plan import Plan, ablations
     from earmark.evals.report import page, terminal
     from earmark.evals.suites import SUITES
 
+    if name not in (known := [*DATASETS, *SUITES, "report"]):
+        raise Invalid(f"unknown benchmark {name!r}; the benchmarks are {', '.join(known)}")
     _check_options(name, context)
     _check_outputs(out, html, inputs=[*(path or ()), audited])
     if name in SUITES:
@@ -254,6 +260,8 @@ def _check_outputs(*outputs: Path | None, inputs: list[Path | None]) -> None:
             raise Invalid(f"cannot write {output}: the command already uses that file")
         taken.add(output.resolve())
         with _writing(output):
+            if blocking := next((up for up in output.parents if up.is_file()), None):
+                raise Invalid(f"cannot write {output}: {blocking} is not a folder")
             existed = output.exists()
             output.parent.mkdir(parents=True, exist_ok=True)
             output.open("a").close()

@@ -25,6 +25,7 @@ _BORROWED_WEIGHT = 0.6
 _ALIAS_WEIGHT = 0.8
 _FRAME_WEIGHT = 0.2
 _SIDE_TERMS = 5
+_JOINTS = ("or", "versus", "vs", "than", "against")
 _LAST_TIME = frozenset(terms("last previous time call session"))
 _NAME = re.compile(r"[^\W\d_]+(?:['’]s\b)?")
 
@@ -111,7 +112,7 @@ def read_query(mind: Mind, ask: Ask) -> Query:
 
 def _sides(spoken: list[str], cues: Cues, own: set[str]) -> tuple[frozenset[str], ...]:
     """The terms nearest to each side of "or". A recogniser's commas cannot be relied on."""
-    joint = next((word for word in ("or", "and" * cues.pairs) if word in spoken), None)
+    joint = next((word for word in (*_JOINTS, "and" * cues.pairs) if word in spoken), None)
     if joint is None:
         return ()
     at = spoken.index(joint)

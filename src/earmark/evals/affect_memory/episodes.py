@@ -1,7 +1,7 @@
 """The six types of question. Words are drawn apart from the answer, which only delivery carries."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from earmark.evals.affect_memory.deliveries import COLD, KINDS, WARM, sounding, unlike
 from earmark.evals.generated.script import NEVER, Evidence, Item, Said, Topic, spoken_date
@@ -9,6 +9,7 @@ from earmark.evals.generated.writer import Writer
 from earmark.models import Delivery
 
 _MENTIONS = 3
+_TOO_MANY = 8  # For five places, so that the tag must do the choosing.
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,27 +69,33 @@ def count(writer: Writer) -> Episode:
     def places(true: int) -> list[int]:
         return writer.dice.sample(range(_MENTIONS), true + 1)
 
-    return _recurring(writer, "count", lambda days: ["once", "twice", "three times"], places)
+    options = ["once", "twice", "three times"]
+    return _recurring(writer, "count", _MENTIONS, lambda days: options, places)
 
 
 def when(writer: Writer) -> Episode:
-    return _recurring(writer, "when", lambda days: list(map(spoken_date, days)), lambda n: [n])
+    def only(true: int) -> list[int]:
+        return [true]
+
+    episode = _recurring(writer, "when", _TOO_MANY, lambda days: [*map(spoken_date, days)], only)
+    return replace(episode, evidence=only)
 
 
 def _recurring(
     writer: Writer,
     form: str,
+    mentions: int,
     options: Callable[[list[int]], list[str]],
     places: Callable[[int], list[int]],
 ) -> Episode:
     """One topic in several calls, of which those at `places` have the emotion asked about."""
-    topic, emotion, days = writer.take_topic(), _rivals(writer)[0], writer.days(_MENTIONS)
+    topic, emotion, days = writer.take_topic(), _rivals(writer)[0], writer.days(mentions)
     return Episode(
         form,
         writer.ask(form, topic=topic, mood=writer.dice.choice(writer.wording.moods[emotion])),
         options(days),
         [(day, topic) for day in days],
-        lambda true: _only_at(writer, places(true), emotion),
+        lambda true: _only_at(writer, mentions, places(true), emotion),
     )
 
 
@@ -102,7 +109,7 @@ def that_day(writer: Writer) -> Episode:
         writer.ask("that_day", mood=mood, date=spoken_date(day)),
         list(map(writer.refer_to, topics)),
         [(day, topic) for topic in topics],
-        lambda true: _only_at(writer, [true], emotion),
+        lambda true: _only_at(writer, _MENTIONS, [true], emotion),
         evidence=lambda true: [true],
         sole={day: emotion},
     )
@@ -137,9 +144,9 @@ def _rivals(writer: Writer) -> list[str]:
     return [writer.dice.choice(kind) for kind in writer.dice.sample(KINDS, 4)]
 
 
-def _only_at(writer: Writer, places: list[int], emotion: str) -> list[Delivery]:
+def _only_at(writer: Writer, mentions: int, places: list[int], emotion: str) -> list[Delivery]:
     dice = writer.dice
-    drawn = (emotion if n in places else dice.choice(unlike(emotion)) for n in range(_MENTIONS))
+    drawn = (emotion if n in places else dice.choice(unlike(emotion)) for n in range(mentions))
     return [sounding(dice, each) for each in drawn]
 
 

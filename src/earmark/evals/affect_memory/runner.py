@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
@@ -11,7 +12,7 @@ from earmark.engine import Engine
 from earmark.errors import Invalid
 from earmark.evals.affect_memory import guessing, renders, users
 from earmark.evals.affect_memory.episodes import TYPES
-from earmark.evals.generated.choosing import choose, reader
+from earmark.evals.generated.choosing import UNREAD, choose, doubts, reader
 from earmark.evals.generated.script import NOW, Item, Script, save
 from earmark.evals.generated.support import is_supported, warns
 from earmark.evals.generated.tally import Tally
@@ -32,11 +33,12 @@ _LEAST_TOKENS, _MOST_TOKENS = 4_000, 1_000_000  # The evidence alone comes to ab
 
 _SUPPORTED = "Evidence in the context, with its right tag"
 _WARNED = {False: "Warned, when the premise is false", True: "Warned, when it is true"}
-_OWN = "Accuracy, Earmark's own context"
+_OWN = "Earmark's own context"
 _MISLED = "Followed the wrong tag"
 _BLIND_LEAD = "Blind accuracy above chance"
 _HINTS = {False: "", True: ", with the hint"}
 _GAPPED = ("tagged", "descriptive")
+_SURE_WITHIN = 15  # Points above chance.
 
 
 def run(job: Job) -> Scorecard:
@@ -53,6 +55,7 @@ def run(job: Job) -> Scorecard:
             for script in scripts:
                 card.details += _score(job, engine, llm, script, condition, tally)
     card.rows = _rows(tally)
+    card.notes += doubts(card.rows)
     _check_blindness(card, split, scripts, conditions=[f"{n:,} tokens" for n in lengths])
     return card
 
@@ -88,8 +91,9 @@ def _score(
         if item.answerable:
             supported = is_supported(item, recalls["tagged"], turn_ids)
             outcomes |= {_SUPPORTED: supported, f"  {item.category}": supported}
-        if llm:
-            outcomes |= _answers(llm, item, recalls)
+        chosen = _choices(llm, item, recalls) if llm else {}
+        if chosen:
+            outcomes |= _answers(item, chosen)
         for name, outcome in outcomes.items():
             tally.add(name, condition, script.name, outcome)
         details.append(
@@ -101,6 +105,7 @@ def _score(
                 "answer": item.answer,
                 "evidence": [evidence.said.text for evidence in item.evidence],
                 "context": recalls["tagged"].context,
+                "chosen": dict(chosen),
                 "outcomes": {name.strip(): float(each) for name, each in outcomes.items()},
             }
         )
@@ -108,25 +113,36 @@ def _score(
     return details
 
 
-def _answers(llm: "LLM", item: Item, recalls: dict[str, Recall]) -> dict[str, float]:
-    outcomes: dict[str, float] = {_OWN: choose(llm, item, recalls["tagged"].context) == item.answer}
-    for hint, hinted in _HINTS.items():
-        chosen = {
-            name: choose(llm, item, renders.context(recalls[render.store], render, hint=hint))
-            for name, render in renders.RENDERS.items()
-        }
-        right = {name: option == item.answer for name, option in chosen.items()}
-        outcomes |= {f"Accuracy, {name}{hinted}": right[name] for name in right}
-        outcomes |= {f"Affect gap, {n}{hinted}": right[n] - right["blind"] for n in _GAPPED}
+def _choices(llm: "LLM", item: Item, recalls: dict[str, Recall]) -> dict[str, str | None]:
+    contexts = {_OWN: recalls["tagged"].context} | {
+        name + hinted: renders.context(recalls[render.store], render, hint=hint)
+        for hint, hinted in _HINTS.items()
+        for name, render in renders.RENDERS.items()
+    }
+    return {name: choose(llm, item, context) for name, context in contexts.items()}
+
+
+def _answers(item: Item, chosen: dict[str, str | None]) -> dict[str, float]:
+    right = {name: option == item.answer for name, option in chosen.items()}
+    outcomes: dict[str, float] = {f"Accuracy, {name}": right[name] for name in right}
+    outcomes[UNREAD] = fmean(option is None for option in chosen.values())
+    for hinted in _HINTS.values():
+        blind = right["blind" + hinted]
+        outcomes |= {f"Affect gap, {n}{hinted}": right[n + hinted] - blind for n in _GAPPED}
         if item.answerable:
-            outcomes[_MISLED + hinted] = chosen["wrong-tag"] == item.misled
-            outcomes[_BLIND_LEAD + hinted] = right["blind"] - 1 / len(item.options)
+            outcomes[_MISLED + hinted] = chosen["wrong-tag" + hinted] == item.misled
+            outcomes[_BLIND_LEAD + hinted] = blind - 1 / len(item.options)
     return outcomes
 
 
 def _rows(tally: Tally) -> list[Row]:
     rows = tally.rows(_SUPPORTED, interval=True)
-    for name in (*(f"  {category}" for category in TYPES), *_WARNED.values(), _OWN):
+    for name in (
+        *(f"  {category}" for category in TYPES),
+        *_WARNED.values(),
+        UNREAD,
+        f"Accuracy, {_OWN}",
+    ):
         rows += tally.rows(name)
     for hinted in _HINTS.values():
         for name in (*(f"Accuracy, {render}" for render in renders.RENDERS), _MISLED):
@@ -154,5 +170,7 @@ def _check_blindness(
     leads = [row.interval for row in card.rows if row.name.startswith(blind) and row.interval]
     if any(low > 0 for low, _ in leads):
         card.notes.append("The blind render was solved above chance: distrust this run's gap.")
+    elif any(high > _SURE_WITHIN for _, high in leads):
+        card.notes.append("There are too few items to tell whether the blind render can be solved.")
     elif leads:
         card.notes.append("The blind render was not solved above chance.")

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from earmark.engine import Engine
 from earmark.errors import Invalid
-from earmark.evals.generated.choosing import choose, reader
+from earmark.evals.generated.choosing import UNREAD, choose, doubts, reader
 from earmark.evals.generated.script import NOW, Item, Script, save
 from earmark.evals.generated.support import is_supported, warns
 from earmark.evals.generated.tally import Tally
@@ -37,6 +37,10 @@ _GROUP_OF = {category: group for group, categories in GROUPS.items() for categor
 _ALL, _GAIN = "All", "Gain from hearing"
 _FALSE_WARNING, _FALSE_TAG = "Warned, with the evidence there", "Plain turns given a tag"
 _ANSWERED = "Answered: "
+_BY_THE_RULE = (
+    "Without a reader, transcripts score 0 wherever a tag is needed, and an abstention is any "
+    "warning: read it beside the warnings that came with the evidence there."
+)
 
 
 def run(job: Job) -> Scorecard:
@@ -67,12 +71,15 @@ def run(job: Job) -> Scorecard:
                 card.rows += tally.rows(_named(prefix, name))
         card.rows += tally.rows(prefix + _ALL)
         card.rows += tally.rows(prefix + _GAIN, interval=True, unit="points")
-    card.rows += tally.rows(_FALSE_WARNING) + tally.rows(_FALSE_TAG)
+    card.rows += tally.rows(_FALSE_WARNING) + tally.rows(_FALSE_TAG) + tally.rows(UNREAD)
+    card.notes += [_BY_THE_RULE, *doubts(card.rows)]
     return card
 
 
 def _recordings(folder: Path | None, split: Split) -> Mapping[str, Sequence[Path]]:
     """Clips that hearing was not fitted on."""
+    if folder and not folder.is_dir():
+        raise Invalid(f"--sounds: {folder} is not a folder")
     found = backgrounds(folder, held_out=True) if folder else {}
     if folder and (missing := [sound for sound in wording(split).sounds if not found[sound]]):
         raise Invalid(
@@ -109,6 +116,7 @@ def _score(
             if llm:
                 chosen = choose(llm, replace(item, question=question), recall.context)
                 outcomes[_ANSWERED][condition] = chosen == item.answer
+                tally.add(UNREAD, condition, script.name, chosen is None)
         for prefix, scores in outcomes.items():
             for condition, good in scores.items():
                 for name in _measures(item):
