@@ -37,10 +37,9 @@ def strings(value):
 
 
 def test_scoring_and_tuning_share_no_sentence_name_or_event():
-    scoring, tuning = (
-        wording(split).model_dump(exclude={"moods", "topics"}) for split in ("scoring", "tuning")
-    )
-    values = {v for cases in wording("tuning").cases.values() for c in cases for v in c.values}
+    labels = {"moods", "sounds", "scenes", "topics"}  # There are few ways to say "it was raining".
+    scoring, tuning = (wording(split).model_dump(exclude=labels) for split in ("scoring", "tuning"))
+    values = strings([case.values for each in wording("tuning").cases.values() for case in each])
     assert strings(scoring) & strings(tuning) <= values
     assert scoring["ask"].keys() == tuning["ask"].keys()
 

@@ -194,6 +194,19 @@ def test_the_askers_constraint_comes_up_on_any_occasion_for_it(memory, ask):
     assert memory.recall("dana", "Set a timer.", speaker="Dana").persona == []
 
 
+def test_recurring_moods_leave_room_for_a_constraint(memory):
+    say(memory, "I can't climb stairs because of my ankle.")
+    for number, place in enumerate(["hotel", "flight", "train"]):
+        moods = [
+            Turn(text=f"I'm so {mood} about the {place}.") for mood in ("sad", "happy", "angry")
+        ]
+        memory.remember("dana", moods, session_id=f"call {number}")
+        memory.end_session("dana", f"call {number}")
+    persona = texts(memory.recall("dana", "Book me a room for the trip.").persona)
+    assert sum(text.startswith("Often feels") for text in persona) == 1
+    assert "I can't climb stairs because of my ankle" in persona
+
+
 def test_a_name_that_is_also_a_word_counts_only_where_a_name_stands(memory):
     say(memory, "I drive a Honda.", speaker="Dana")
     say(memory, "I drive a Saab.", speaker="Will")

@@ -85,17 +85,23 @@ def speakers_for(mind: Mind, ask: Ask, subjects: Sequence[str] = ()) -> list[str
 
 
 def take_places(mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask) -> list[Found]:
-    """The first few that hold, one per statement and one feeling per target."""
+    """The first few that hold: one per statement, one feeling per target, and one recurring mood."""
     found: list[Found] = []
     taken: set[object] = set()
     for score, entry in _holding(mind, ranked, ask):
-        place = (entry.turn.speaker, entry.claim.target) if entry.claim.target else entry.statement
-        if place not in taken:
+        if (place := _place(entry)) not in taken:
             taken.add(place)
             found.append(found_claim(mind, entry, ask.as_of, score))
         if len(found) == PLACES:
             break
     return found
+
+
+def _place(entry: Entry) -> object:
+    """A recurring mood rests on many turns, so that it is a little near to every query."""
+    if entry.stored.consolidated:
+        return entry.turn.speaker
+    return (entry.turn.speaker, entry.claim.target) if entry.claim.target else entry.statement
 
 
 def _holding(
