@@ -85,7 +85,7 @@ def speakers_for(mind: Mind, ask: Ask, subjects: Sequence[str] = ()) -> list[str
 
 
 def take_places(mind: Mind, ranked: Iterable[tuple[float, Entry]], ask: Ask) -> list[Found]:
-    """The first few that hold: one per statement, one feeling per target, and one recurring mood."""
+    """The first few that hold: one per statement, one feeling per target, one recurring mood."""
     found: list[Found] = []
     taken: set[object] = set()
     for score, entry in _holding(mind, ranked, ask):
