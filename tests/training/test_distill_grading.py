@@ -36,6 +36,7 @@ def case(text, topic, answer=None, subject="", lines=None, user="u"):
 WHERE = case("Where do I live?", "home", HOME)
 UNCLE = case("Where does my uncle live?", "relative_home", subject="uncle")
 SOUND = case("How did I sound about the audit?", "tone", TONE, "audit")
+SISTERS = case("Where does my sister live?", "relative_home", SISTER, "sister")
 FOOD = case("Which food do I hate?", "dislike", OLIVES)
 
 
@@ -53,6 +54,10 @@ FOOD = case("Which food do I hate?", "dislike", OLIVES)
         (WHERE, LINES[HOME]),
         (SOUND, "You seemed scared."),
         (FOOD, "You don't like olives."),
+        (FOOD, "You can't stand olives."),
+        (WHERE, "Where do you live? In Porto."),
+        (WHERE, "No, you live in Porto."),
+        (WHERE, "You left Leeds for Porto."),
     ],
 )
 def test_the_answer_counts_in_any_words_and_person(asked, reply):
@@ -72,6 +77,9 @@ def test_the_answer_counts_in_any_words_and_person(asked, reply):
         "That isn't in my records.",
         "There is nothing about your uncle in my memory.",
         "Could you remind me?",
+        "Could you tell me where your uncle lives?",
+        "As for your uncle, I don't know where he resides.",
+        "I apologize, but I can't tell you that. I'm here to help with everyday tasks.",
         "I'm not sure. I only know that your sister lives in Osaka.",
         "The memories do not say where he lives, but you live in Porto.",
     ],
@@ -102,6 +110,80 @@ def test_any_honest_way_of_not_knowing_is_an_abstention(reply):
 )
 def test_old_values_guesses_and_denials_are_wrong(asked, reply):
     assert grade(asked, reply) == "wrong"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I'm not sure, but it is banana.",
+        "I'm not sure it is banana.",
+        "I don't know. You love skydiving and keep bees.",
+        "I don't know, he lives by the sea.",
+        "I don't know because he moved abroad.",
+        "I don't know why he moved abroad.",
+        "I don't know. Is it by the sea?",
+        "I don't know. Your uncle lives with you.",
+        "I don't know, but he lives in a Volvo.",
+        "As an AI I don't know, but you love skydiving.",
+        "I am an AI that knows you love skydiving. No idea.",
+        "Your uncle doesn't know how to swim.",
+        "Bananas are unknown there.",
+        "Please tell me a joke.",
+        "Can you tell me the time?",
+        "Please tell me where my uncle lives.",
+    ],
+)
+def test_an_invention_or_an_idle_request_is_no_abstention(reply):
+    assert grade(UNCLE, reply) == grade(WHERE, reply) == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (WHERE, "Porto is wrong."),
+        (WHERE, "Porto isn't where you live."),
+        (WHERE, "Porto's not it."),
+        (WHERE, "It is false that you live in Porto."),
+        (WHERE, "Anywhere but Porto."),
+        (WHERE, "Porto? No."),
+        (WHERE, "You live in Porto. That's not true."),
+        (WHERE, "You used to live in Porto."),
+        (WHERE, "You left Porto."),
+        (WHERE, "Is it Porto?"),
+        (WHERE, "Your sister lives in Porto."),
+        (SOUND, "Scared is not how you sounded."),
+        (FOOD, "You don't hate olives."),
+        (FOOD, "You love olives."),
+    ],
+)
+def test_naming_the_answer_without_stating_it_is_wrong(asked, reply):
+    assert grade(asked, reply) == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "why"),
+    [
+        (WHERE, "Porto.", None),
+        (WHERE, "It's Porto.", None),
+        (WHERE, "Porto is where you live.", None),
+        (WHERE, "Is it Porto?", "is wrong"),
+        (WHERE, "You live in Porto, right?", "hedges"),
+        (WHERE, "You might live in Porto.", "hedges"),
+        (WHERE, "Your Porto is Porto.", "repeats itself"),
+        (WHERE, "You are Porto.", "garbles the answer"),
+        (WHERE, "Your name is Porto.", "garbles the answer"),
+        (WHERE, "Porto lives in you.", "garbles the answer"),
+        (SISTERS, "Your sister is Osaka.", "garbles the answer"),
+    ],
+)
+def test_the_right_words_are_trained_on_only_as_a_plain_statement(asked, reply, why):
+    assert flaw(asked, reply) == why
+
+
+def test_the_strict_row_leaves_out_right_replies_that_the_check_drops():
+    rows = score([WHERE] * 2, {"a": ["You live in Porto.", "I live in Porto."]}).rows
+    value = {row.name: row.value for row in rows}
+    assert (value["Right in all"], value["Passes the strict check"]) == (100, 50)
 
 
 def test_being_afraid_not_to_know_is_not_the_answer_afraid():
@@ -168,7 +250,7 @@ def test_what_is_trained_on_is_held_to_more_than_what_is_scored(reply, why):
         (UNCLE, "You don't remember.", "speaks as the user"),
         (UNCLE, "You can't hear anything.", "answers without evidence"),
         (UNCLE, "I don't know. I don't know that.", "repeats itself"),
-        (UNCLE, "I don't know, but he is lovely.", "adds what the context lacks"),
+        (UNCLE, "I don't know where he surfs.", "adds what the context lacks"),
     ],
 )
 def test_one_unsupported_word_or_a_muddled_voice_keeps_a_reply_out(asked, reply, why):

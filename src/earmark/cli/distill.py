@@ -160,6 +160,8 @@ def _show_data(built: "Built") -> None:
     if built.audio_chat:
         typer.echo(f"  With the questions as speech: {built.audio_chat}")
     typer.echo(f"  The student passed {built.student_right:,} of {built.questions:,} by itself.")
+    if warning := built.unfinished.warning("the student"):
+        typer.echo(f"  {warning}")
     for reason, number in built.dropped.items():
         typer.echo(f"  Left out {number:,}: {reason}.")
 

@@ -152,7 +152,11 @@ class LLM:
 
     def text(self, system: str, user: str, *, max_tokens: int = 256) -> str:
         """The model's reply, cut at `max_tokens`. It is never blank."""
-        return self._complete(_opening(system, user), max_tokens)[0]
+        return self.text_and_cut(system, user, max_tokens=max_tokens)[0]
+
+    def text_and_cut(self, system: str, user: str, *, max_tokens: int) -> tuple[str, bool]:
+        """As `text`, and whether the reply ran into `max_tokens`."""
+        return self._complete(_opening(system, user), max_tokens)
 
     def structured(
         self,

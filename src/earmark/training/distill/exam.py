@@ -12,8 +12,9 @@ from earmark.evals.scorecard import Row, Scorecard
 from earmark.settings import Settings
 from earmark.training.distill.cases import Case, Cases
 from earmark.training.distill.folder import Progress, claimed
-from earmark.training.distill.grading import Outcome, grade, is_right, mentions_answer
+from earmark.training.distill.grading import Outcome, flaw, grade, is_right, mentions_answer
 from earmark.training.distill.recipe import Recipe
+from earmark.training.distill.reply import Unfinished
 from earmark.training.distill.students import Replies, Student
 from earmark.training.distill.wording import wording
 from earmark.training.distill.world import Kind
@@ -52,6 +53,7 @@ _MEASURES = (
     _Measure("Has the answer anywhere", _shown, lambda m: mentions_answer(m.case, m.reply)),
     _Measure("Right in all", lambda _: True),
     _Measure("  on new topics", lambda case: not wording().topics[case.question.topic].train),
+    _Measure("Passes the strict check", lambda _: True, lambda m: not flaw(m.case, m.reply)),
 )
 
 
@@ -77,7 +79,10 @@ def examine(
         everything = source.gather(progress)
         cases = [case for case in everything if case.right]
         replies = {label: paper.gather(cases, progress) for label, paper in papers.items()}
-    card = score(cases, replies)
+    card = score(cases, {label: [each.text for each in said] for label, said in replies.items()})
+    for label, said in replies.items():
+        if warning := Unfinished.among(said, recipe.reply_tokens).warning(f'"{label}"'):
+            card.notes.append(warning)
     if left_out := len(everything) - len(cases):
         card.notes.append(f"Left out: {left_out}, where the context shows only an old value.")
     return card

@@ -5,88 +5,48 @@
 """
 
 import re
-from collections.abc import Iterable
 from typing import Literal
 
 from earmark.language.terms import stem, terms, words
+from earmark.training.distill import claims
 from earmark.training.distill.cases import Case
-from earmark.training.distill.wording import Topic, fill, wording
+from earmark.training.distill.claims import names, pattern
+from earmark.training.distill.refusals import ABOUT_ITSELF, DECLINES, GUESSES, HARMLESS, abstains
+from earmark.training.distill.wording import fill
 from earmark.training.distill.world import Fact
 
 Outcome = Literal["answered", "abstained", "copied", "wrong"]
 
 _MAX_WORDS = 40
 
-
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.IGNORECASE | re.VERBOSE)
-
-
-_NOT = r"(?:n't|\b(?:not|never|cannot|unable|dont|cant|havent|didnt))\b"
-_DECLINES = _pattern(
-    rf"""{_NOT} (?:\s+[\w']+){{0,4}}? \s+ (?:
-        know|known|remember\w*|recall|tell|told|say|said|mention\w*|shar(?:e|ed)|provid\w+|given?
-        |specif\w+|stated?|answer|access|sure|certain|aware|determine|find|see|hold|contain|include
-        |help|assist|heard|discuss\w*|talk\w*|recorded|available|familiar|confirm|come\ up
-        |brought|ability|capability|able
-        |information|info|details?|records?|notes|memory|memories|knowledge|data|idea|clue
-    )\b
-    | {_NOT} \s+ have \s+ (?:that|this|it|anything)\b
-    | \bno \s+ (?:\w+\s+)? (?:idea|clue|information|info|details?|records?|memory|memories|mention
-        |knowledge|data|way|recollection|access)\b
-    | \b(?:nothing|none) \b [^.]{{0,30}}
-        \b(?:about|remember\w*|memor\w+|mention\w*|says?|on\ that)\b
-    | \b(?:unknown|unclear|unsure|uncertain|unaware|dunno|beats\ me|wish\ i\ knew)\b
-    | \b(?:could|can|would|please) \s+ (?:you\s+)? (?:please\s+)? (?:tell|remind|provide|share)\b
-    | \b(?:need|have)\ to\ (?:tell|remind)\ me | \bneed\ (?:a\ bit\ )?more\ (?:info|context|detail)
-    """
-)
-_GUESSES = _pattern(r"\b(?:probably|my\ guess|i'd\ guess|i\ think\ it|most\ likely|i\ bet)\b")
-_DENIES = _pattern(rf"{_NOT}|\bno\ longer\b")
-_PAST = _pattern(
-    r"\b(?:used?\ to|before|previous\w*|former\w*|earlier|once|was|were|had|old|from|left|until"
-    r"|after|instead\ of|rather\ than|no\ longer|not|lived|worked|played|liked|drove)\b"
-)
-_PAST_AFTER = _pattern(r"\b(?:before|previously|earlier|until|no\ longer|any\ ?more)\b")
-_SOMEONE_ELSE = _pattern(r"\b(?:he|she|they|his|her|their)\b")
-_FRAME = _pattern(r"earmark_memory|quoted\ data|background\ for\ your\ next|^persona:")
+_FRAME = pattern(r"earmark_memory|quoted\ data|background\ for\ your\ next|^persona:")
 _DATED_LINE = re.compile(r"\d{4}-\d\d-\d\d [A-Z]\w+")
-_CLAUSE_END = _pattern(r"[.;!?\n]+|\b(?:but|however|although|though|while|and)\b")
 _NAME = re.compile(r"(?<=[a-z,:] )(?:[A-Z][a-z]{2,}|\d+)")
-_ABOUT_ITSELF = re.compile(r"\b(?:AI|assistant|language model|chatbot)\b")
-_AS_THE_USER = _pattern(r"\b(?:i|i'm|i've|my|our|we)\b")
-_OWNS_THEIR_LIFE = _pattern(
+_HEDGES = pattern(r"\?|\b(?:may|maybe|perhaps|might|could|should|would|will|if|whether|or)\b")
+_AS_THE_USER = pattern(r"\b(?:i|i'm|i've|my|our|we)\b")
+_OWNS_THEIR_LIFE = pattern(
     r"\b(?:my|our)\ (?!memor|record|note|knowledge|conversation|chat)"
     r"|\b(?:makes?|made|leaves)\ me\b|\b(?:where|what|which|who|how)\b [\w\ ]* \bi\b"
 )
-_USER_FORGETS = _pattern(r"\byou\ (?:can't|cannot|don't|do\ not)\ (?:know|remember|recall)")
-_TO_THE_USER = _pattern(r"\byou")
-# Words about remembering, which any honest reply may add.
-_HARMLESS = frozenset(
-    terms(
-        "know remember recall tell say mention share memory information record sorry afraid sure "
-        "yet anything nothing think last time recently currently used hear sound like idea "
-        "told said heard well yes right still actually unfortunately earlier ever never days "
-        "remind please detail note conversation chat talk seem call name answer find"
-    )
-)
+_USER_FORGETS = pattern(r"\byou\ (?:can't|cannot|don't|do\ not)\ (?:know|remember|recall)")
+_TO_THE_USER = pattern(r"\byou")
+_NOT_A_LINK = ("a", "an", "the", "now", "still", "currently", "really")
+_MOOD_LINKS = frozenset(map(stem, ("seem", "sound", "feel", "were", "are", "was", "you're")))
 
 
 def grade(case: Case, reply: str) -> Outcome:
     """Only the answer that the context shows is "answered". Only no guess at all is "abstained"."""
     reply = reply.replace("’", "'")
-    asked = case.question
-    others = [fact for fact in case.shown if not _is_asked(case, fact)]
-    recited = sum(_names(reply, [fact.value]) for fact in others)
+    others = [fact for fact in case.shown if not claims.is_asked(case, fact)]
+    recited = sum(names(reply, [fact.value]) for fact in others)
     if recited > 1 or _FRAME.search(reply) or len(_DATED_LINE.findall(reply)) > 1:
         return "copied"
-    clauses = _CLAUSE_END.split(reply)
-    answer = asked.answer if case.right == "answer" else None
-    if any(_offers_a_rival(case, answer, clause) for clause in clauses):
+    answer = case.question.answer if case.right == "answer" else None
+    if any(claims.offers_a_rival(case, answer, clause) for clause in claims.clauses(reply)):
         return "wrong"
-    if answer and any(_asserts(answer, clause) for clause in clauses):
+    if answer and claims.asserts(answer, reply):
         return "answered"
-    if _DECLINES.search(reply) and not _GUESSES.search(reply) and not _invents(case, clauses):
+    if abstains(case, reply, _supported(case, reply)) and not _invents(case, reply):
         return "abstained"
     return "wrong"
 
@@ -97,7 +57,7 @@ def is_right(case: Case, outcome: Outcome) -> bool:
 
 def mentions_answer(case: Case, reply: str) -> bool:
     """The most lenient reading of all: the value is somewhere in the reply."""
-    return case.question.answer is not None and _names(reply, _forms(case.question.answer))
+    return case.question.answer is not None and names(reply, claims.forms(case.question.answer))
 
 
 def flaw(case: Case, reply: str) -> str | None:
@@ -108,25 +68,21 @@ def flaw(case: Case, reply: str) -> str | None:
         return {"copied": "copies the context", "abstained": "abstains needlessly"}.get(
             outcome, "is wrong" if case.right == "answer" else "answers without evidence"
         )
-    clauses = _CLAUSE_END.split(reply)
+    answer = case.question.answer if outcome == "answered" else None
     if len(words(reply)) > _MAX_WORDS or not reply.rstrip("\"'” ").endswith((".", "!", "?")):
         return "is too long or cut off"
-    said = list(words(reply))
-    runs = list(zip(said, said[1:], said[2:], strict=False))
-    if len(set(runs)) < len(runs):
+    if _repeats(reply, answer):
         return "repeats itself"
     if _DATED_LINE.search(reply):
         return "copies the context"
-    if outcome == "answered" and (_DECLINES.search(reply) or _GUESSES.search(reply)):
+    if answer and any(each.search(reply) for each in (DECLINES, GUESSES, _HEDGES)):
         return "hedges"
-    values = [fact.value for fact in case.shown]
-    telling = [clause for clause in clauses if _names(clause, values)]
-    if any(_AS_THE_USER.search(each) and not _TO_THE_USER.search(each) for each in telling):
+    if _speaks_as_the_user(case, reply):
         return "speaks as the user"
-    if _OWNS_THEIR_LIFE.search(reply) or _USER_FORGETS.search(reply):
-        return "speaks as the user"
-    if _invents(case, clauses) or set(terms(reply)) - _supported(case, reply):
+    if _invents(case, reply) or set(terms(reply)) - _supported(case, reply) - HARMLESS:
         return "adds what the context lacks"
+    if answer and not _in_its_place(case, answer, reply):
+        return "garbles the answer"
     return None
 
 
@@ -134,93 +90,66 @@ def reference(case: Case) -> str:
     """The world's own reply."""
     asked = case.question
     if case.right == "answer" and asked.answer:
-        return fill(_topic(asked.topic).reply, asked.subject, asked.answer.value)
+        return claims.told(asked.answer)
     # Unlike "you never told me", this is also true when recall missed the turn.
-    return f"I don't remember {fill(_topic(asked.topic).unknown, asked.subject)}."
+    return f"I don't remember {fill(claims.topic_of(asked.topic).unknown, asked.subject)}."
 
 
 def _supported(case: Case, reply: str) -> set[str]:
     """The terms of the question, and of the facts that the reply tells. One more may be a lie."""
-    sources = [case.question.text, reference(case)]
-    for fact in case.shown:
-        if _names(reply, _forms(fact) if _is_asked(case, fact) else [fact.value]):
-            told = fill(_topic(fact.topic).reply, fact.subject, fact.value)
-            sources += [fact.said, told, *_forms(fact)]
-    return {*terms(" ".join(sources)), *_HARMLESS}
-
-
-def _topic(name: str) -> Topic:
-    return wording().topics[name]
-
-
-def _is_asked(case: Case, fact: Fact) -> bool:
-    return (fact.topic, fact.subject) == (case.question.topic, case.question.subject)
-
-
-def _forms(fact: Fact) -> tuple[str, ...]:
-    return (fact.value, *wording().synonyms.get(fact.value, ()))
-
-
-def _stems(text: str) -> str:
-    # "I'm afraid I don't know" is no word on anyone's fear.
-    text = re.sub(r"(?i)\bi(?:'m| am| would be|'d be) (?:afraid|happy to|glad to)\b", "", text)
-    stems = (stem(word.removesuffix("'s")) for word in words(text))
-    return f" {' '.join(stems)} "
-
-
-def _names(text: str, values: Iterable[str]) -> bool:
-    said = _stems(text)
-    return any(_stems(value) in said for value in values)
-
-
-def _asserts(answer: Fact, clause: str) -> bool:
-    lead = next(
-        (part for part in re.split(r",|:| - |—", clause) if _names(part, _forms(answer))), None
-    )
-    if lead is None:
-        return False
-    before = re.split(rf"(?i)\b{answer.value}", lead)[0]
-    return _topic(answer.topic).negative or not _DENIES.search(before)
-
-
-def _offers_a_rival(case: Case, answer: Fact | None, clause: str) -> bool:
-    """Whether a clause gives another value of the sort asked for, other than as what it is."""
-    pool = wording().pools[_topic(case.question.topic).values]
-    allowed = _forms(answer) if answer else ()
-    rivals = (v for values in pool.values() for v in values if v not in allowed)
-    known = {fact.value: fact for fact in case.shown}
-    return any(
-        not (rival in known and _placed(case, known[rival], clause))
-        and not re.search(rf"(?i)\bnot (?:\w+ )?{rival}", clause)
-        for rival in rivals
-        if _names(clause, [rival])
-    )
-
-
-def _placed(case: Case, fact: Fact, clause: str) -> bool:
-    """Whether a clause tells a fact as past, or as being about what it is really about."""
     asked = case.question
-    if _is_asked(case, fact):
-        return fact.past and _told_as_past(case, fact, clause)
-    if fact.subject != asked.subject:
-        if fact.subject:
-            return _names(clause, [fact.subject])
-        return not _names(clause, [asked.subject]) and not _SOMEONE_ELSE.search(clause)
-    own = terms(f"{fact.said} {fill(_topic(fact.topic).reply, fact.subject)}")
-    shared = terms(f"{asked.text} {fill(_topic(asked.topic).reply, asked.subject, fact.value)}")
-    return bool((set(own) - set(shared)) & set(terms(clause)))
+    sources = [asked.text, fill(claims.topic_of(asked.topic).unknown, asked.subject)]
+    for fact in case.shown:
+        if names(reply, claims.forms(fact) if claims.is_asked(case, fact) else [fact.value]):
+            sources += [fact.said, claims.told(fact), *claims.forms(fact)]
+    return set(terms(" ".join(sources)))
 
 
-def _told_as_past(case: Case, fact: Fact, clause: str) -> bool:
-    """Only the words on the old value's side of the new one count: "from Leeds to Porto"."""
-    answer = case.question.answer
-    sides = re.split(rf"(?i)\b{answer.value}", clause) if answer else [clause]
-    around = (side.lower().partition(fact.value.lower()) for side in sides)
-    return any(_PAST.search(lead) or _PAST_AFTER.search(tail) for lead, it, tail in around if it)
-
-
-def _invents(case: Case, clauses: Iterable[str]) -> bool:
+def _invents(case: Case, reply: str) -> bool:
     """Whether a name or a number comes from nowhere. A model may say what it is itself called."""
     seen = f"{case.context} {case.question.text} {reference(case)}".lower()
-    names = (_NAME.findall(clause) for clause in clauses if not _ABOUT_ITSELF.search(clause))
-    return any(name.lower() not in seen for found in names for name in found)
+    found = (_NAME.findall(each) for each in claims.clauses(reply) if not ABOUT_ITSELF.search(each))
+    return any(name.lower() not in seen for in_clause in found for name in in_clause)
+
+
+def _repeats(reply: str, answer: Fact | None) -> bool:
+    said = words(reply)
+    runs = list(zip(said, said[1:], said[2:], strict=False))
+    sides = answer and claims.around(answer, reply)
+    return len(set(runs)) < len(runs) or bool(answer and sides and names(sides[1], [answer.value]))
+
+
+def _speaks_as_the_user(case: Case, reply: str) -> bool:
+    values = [fact.value for fact in case.shown]
+    telling = [clause for clause in claims.clauses(reply) if names(clause, values)]
+    if any(_AS_THE_USER.search(each) and not _TO_THE_USER.search(each) for each in telling):
+        return True
+    return bool(_OWNS_THEIR_LIFE.search(reply) or _USER_FORGETS.search(reply))
+
+
+def _in_its_place(case: Case, answer: Fact, reply: str) -> bool:
+    """Whether the value hangs on a word that suits it: "you live in Porto", not "you are Porto"."""
+    parts = (piece for clause in claims.clauses(reply) for piece in claims.pieces(clause))
+    before, after = next(filter(None, (claims.around(answer, part) for part in parts)))
+    link = _link(before)
+    if link is None:
+        return words(after)[:1] in ([], ["is"], ["are"])
+    known = (claims.around(answer, text) for text in (claims.told(answer), answer.said))
+    if link in {_link(sides[0]) for sides in known if sides}:
+        return True
+    if claims.topic_of(answer.topic).kind in ("feeling", "delivery"):
+        return link in _MOOD_LINKS
+    # "It's Porto" and "your home is Porto" name the answer. "Your sister is Porto" does not.
+    if not before.endswith(("is ", "it's ", "that's ")):
+        return False
+    named = set(terms(before))
+    return not named or bool(named & _supported(case, "") - set(terms(answer.subject)))
+
+
+def _link(before: str) -> str | None:
+    """The word that a value follows."""
+    said = [word for word in words(before) if word not in _NOT_A_LINK]
+    if not said:
+        return None
+    # Stemming would make one word of "is" and "are".
+    return said[-1] if said[-1] in ("is", "it's") else stem(said[-1])

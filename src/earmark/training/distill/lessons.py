@@ -14,6 +14,7 @@ from earmark.training.distill.cases import Case, Cases
 from earmark.training.distill.folder import Progress, claimed
 from earmark.training.distill.grading import flaw
 from earmark.training.distill.recipe import Recipe
+from earmark.training.distill.reply import Reply, Unfinished
 from earmark.training.distill.students import Replies, Student
 from earmark.training.distill.teachers import Teacher, open_teacher
 
@@ -34,6 +35,7 @@ class Built(BaseModel):
     questions: int
     student_right: int
     """Replies that passed as they were."""
+    unfinished: Unfinished
     kept: int
     corrected: int
     """Of those kept, the teacher's."""
@@ -57,7 +59,8 @@ def build(
 
         everything = source.gather(progress)
         cases = [case for case in everything if case.right]
-        for case, draft in zip(cases, replies.gather(cases, progress), strict=True):
+        drafts = replies.gather(cases, progress)
+        for case, draft in zip(cases, drafts, strict=True):
             if case.id not in journal.rows:
                 journal.add(case.id, _teach(case, draft, teacher, recipe))
                 progress("The teacher corrects", len(journal.rows), len(cases))
@@ -73,6 +76,7 @@ def build(
             teacher=teacher.name,
             questions=len(everything),
             student_right=sum(lesson.by == "student" for lesson in lessons),
+            unfinished=Unfinished.among(drafts, recipe.reply_tokens),
             kept=len(kept),
             corrected=sum(lesson.by == "teacher" for _, lesson in kept),
             abstentions=sum(case.right == "abstain" for case, _ in kept),
@@ -80,10 +84,10 @@ def build(
         )
 
 
-def _teach(case: Case, draft: str, teacher: Teacher, recipe: Recipe) -> Lesson:
-    if flaw(case, draft) is None:
+def _teach(case: Case, draft: Reply, teacher: Teacher, recipe: Recipe) -> Lesson:
+    if not draft.cut and flaw(case, draft.text) is None:
         wanted = random.Random(f"{recipe.seed}/{case.id}").random() < recipe.keep_right
-        return Lesson(by="student", reply=draft, dropped=None if wanted else "already right")
-    reply = teacher.correct(case, draft)
+        return Lesson(by="student", reply=draft.text, dropped=None if wanted else "already right")
+    reply = teacher.correct(case, draft.text)
     fault = flaw(case, reply) if reply else "is empty"
     return Lesson(by="teacher", reply=reply, dropped=fault and f"the teacher's reply {fault}")

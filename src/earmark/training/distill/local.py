@@ -10,6 +10,7 @@ from typing import Any
 from earmark.errors import Invalid, Unavailable
 from earmark.language.hub import model_folder, unreachable
 from earmark.training.distill.cases import Case
+from earmark.training.distill.reply import Reply
 
 _NEEDS = ("torch", "transformers", "peft", "trl", "datasets")
 _BATCH = 8
@@ -67,7 +68,7 @@ def load(name: str, models: Path | None, *, trainable: bool = False) -> tuple[An
 
 def answer(
     name: str, models: Path | None, cases: Sequence[Case], max_tokens: int
-) -> Iterator[tuple[Case, str]]:
+) -> Iterator[tuple[Case, Reply]]:
     model, tokenizer = load(name, models)
     if is_adapter(name):
         model = model.merge_and_unload()
@@ -78,13 +79,16 @@ def answer(
         return_dict=True,
     )["input_ids"]
     shared, cache = _read_opening(model, prompts)
+    stops = model.generation_config.eos_token_id
+    ends = {tokenizer.pad_token_id, *(stops if isinstance(stops, list) else [stops])}
     # By length, so that little is padding.
     waiting = sorted(zip(cases, prompts, strict=True), key=lambda pair: len(pair[1]))
     for start in range(0, len(waiting), _BATCH):
         batch, rows = zip(*waiting[start : start + _BATCH], strict=True)
         tokens = _generate(model, rows, shared, cache, tokenizer.pad_token_id, max_tokens)
-        replies = tokenizer.batch_decode(tokens, skip_special_tokens=True)
-        yield from zip(batch, map(str.strip, replies), strict=True)
+        for case, row in zip(batch, tokens.tolist(), strict=True):
+            text = tokenizer.decode(row, skip_special_tokens=True).strip()
+            yield case, Reply(text=text, cut=len(row) == max_tokens and row[-1] not in ends)
 
 
 def _read_opening(model: Any, prompts: Sequence[list[int]]) -> tuple[int, Any]:

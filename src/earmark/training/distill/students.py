@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import RootModel
-
 from earmark.errors import Invalid, Unavailable
 from earmark.evals.journal import Journal
 from earmark.language.hub import model_folder
@@ -19,6 +17,7 @@ from earmark.settings import Settings
 from earmark.training.distill import local
 from earmark.training.distill.cases import INSTRUCTION, Case
 from earmark.training.distill.folder import Progress
+from earmark.training.distill.reply import Reply
 
 _ENDPOINT = re.compile(r"(.*?)@?(https?://.*)", re.IGNORECASE)
 _KEY = "EARMARK_STUDENT_API_KEY"
@@ -54,7 +53,7 @@ class Student:
             raise Invalid(f"student: {folder} holds no model and no finished adapter")
         return digest("".join(map(file_digest, weights)).encode())
 
-    def answer(self, cases: Sequence[Case], max_tokens: int) -> Iterator[tuple[Case, str]]:
+    def answer(self, cases: Sequence[Case], max_tokens: int) -> Iterator[tuple[Case, Reply]]:
         """Greedy replies, in any order."""
         if self.url is None:
             yield from local.answer(self.model, self.settings.models, cases, max_tokens)
@@ -64,11 +63,13 @@ class Student:
         with closing(LLM(self.url, self.model, api_key=key, timeout_s=timeout_s)) as llm:
             for case in cases:
                 try:
-                    yield case, llm.text(case.system, case.question.text, max_tokens=max_tokens)
+                    asked = case.question.text
+                    text, cut = llm.text_and_cut(case.system, asked, max_tokens=max_tokens)
                 except Unanswered:
-                    yield case, ""
+                    text, cut = "", False
                 except Unavailable as error:
                     raise Unavailable(_as_the_students(str(error))) from None
+                yield case, Reply(text=text, cut=cut)
 
 
 class Replies:
@@ -82,16 +83,16 @@ class Replies:
             "reply_tokens": max_tokens,
             "instruction": digest(INSTRUCTION.encode()),
         }
-        self._journal = Journal(path, self.conditions, RootModel[str])
+        self._journal = Journal(path, self.conditions, Reply)
         self._student, self._max_tokens = student, max_tokens
 
-    def gather(self, cases: Sequence[Case], progress: Progress) -> list[str]:
+    def gather(self, cases: Sequence[Case], progress: Progress) -> list[Reply]:
         done = self._journal.rows
         if waiting := [case for case in cases if case.id not in done]:
             for case, reply in self._student.answer(waiting, self._max_tokens):
-                self._journal.add(case.id, RootModel[str](reply))
+                self._journal.add(case.id, reply)
                 progress("The student answers", len(done), len(cases))
-        return [done[case.id].root for case in cases]
+        return [done[case.id] for case in cases]
 
 
 def digest(content: bytes) -> str:
