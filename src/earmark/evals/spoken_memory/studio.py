@@ -1,6 +1,5 @@
 """Speaks a script: Piper's voices, changes of manner, recorded backgrounds, noise and overlap."""
 
-import wave
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -9,11 +8,11 @@ from random import Random
 import numpy as np
 from scipy.signal import lfilter
 
-from earmark.errors import Invalid
 from earmark.evals.generated.script import Said, Script
 from earmark.evals.hearing.alterations import whispered
 from earmark.evals.hearing.mixtures import clip, loudest, scaled, under
 from earmark.evals.speech import VOICES, Speaker
+from earmark.evals.wav import write_wav
 from earmark.hearing.audio import RATE, Samples, Span
 from earmark.models import Delivery
 
@@ -65,7 +64,7 @@ class Studio:
         down_db = _NOISE_DB if self._noisy else _QUIET_ROOM_DB
         hiss = np.random.default_rng(len(samples)).standard_normal(len(samples))
         rumble = lfilter([1], [1, -0.9], hiss).astype(np.float32)  # As of a fan or a road.
-        _write(path, samples + scaled(rumble, _LEVEL * 10 ** (-down_db / 20)))
+        write_wav(path, samples + scaled(rumble, _LEVEL * 10 ** (-down_db / 20)))
         return spans
 
     def _turn(self, said: Said) -> Samples:
@@ -100,13 +99,3 @@ def _speaker(voice: str) -> Speaker:
 @lru_cache(maxsize=256)  # A user's turns, which each line uses again.
 def _say(voice: str, text: str, speed: float, rate: int) -> Samples:
     return _speaker(voice).say(text, speed=speed, rate=rate)
-
-
-def _write(path: Path, samples: Samples) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file, wave.open(file, "wb") as out:
-            out.setparams((1, 2, RATE, 0, "NONE", ""))
-            out.writeframes((np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes())
-    except OSError as error:
-        raise Invalid(f"cannot write {path}: {error.strerror}") from None

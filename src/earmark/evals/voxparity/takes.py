@@ -1,19 +1,18 @@
 """Gets each variant's audio as a file: the official clip, or one that is made here."""
 
-import wave
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from earmark.errors import Invalid
 from earmark.evals.voxparity.cues import Cue, Kind, cue_of
 from earmark.evals.voxparity.files import Clips
 from earmark.evals.voxparity.items import Item, Variant
 from earmark.evals.voxparity.recordings import Recordings, read_recording
 from earmark.evals.voxparity.studio import CannotMake, Studio, over
-from earmark.hearing.audio import RATE, Samples, to_pcm
+from earmark.evals.wav import write_wav
+from earmark.hearing.audio import Samples
 
 RECORDED_SNR_DB = 10  # As in `earmark eval hearing`.
 
@@ -61,11 +60,5 @@ class Takes:
 
     def _write(self, name: str, samples: Samples) -> Path:
         path = self.folder / f"{name.replace(' ', '_')}.wav"
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as file, wave.open(file, "wb") as audio:
-                audio.setparams((1, 2, RATE, 0, "NONE", ""))
-                audio.writeframes(to_pcm(samples))
-        except OSError as error:
-            raise Invalid(f"cannot write {path}: {error.strerror}") from None
+        write_wav(path, samples)
         return path

@@ -1,19 +1,16 @@
 """Chat JSON Lines: writing them, with the questions as text or as speech, and reading them."""
 
-import io
 import json
-import wave
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
-from earmark.errors import Invalid, Unavailable, from_causes
+from earmark.errors import Invalid, from_causes
 from earmark.fields import not_blank
 from earmark.training.distill.cases import Case
-from earmark.training.distill.folder import Progress, write_whole
-from earmark.training.distill.students import digest
+from earmark.training.distill.folder import write_whole
 
 Examples = Sequence[tuple[Case, str]]
 """Each case with the reply to learn."""
@@ -44,6 +41,14 @@ def write(folder: Path, examples: Examples) -> Path:
     return _write_lines(folder / "chat.jsonl", rows)
 
 
+def write_spoken(folder: Path, examples: Examples, clips: Sequence[Path]) -> Path:
+    rows = (
+        {"messages": _messages(case, _AUDIO, reply), "audios": [str(clip)]}
+        for (case, reply), clip in zip(examples, clips, strict=True)
+    )
+    return _write_lines(folder / "chat-audio.jsonl", rows)
+
+
 def read(path: Path) -> list[Chat]:
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
@@ -61,40 +66,6 @@ def read(path: Path) -> list[Chat]:
     if not chats:
         raise Invalid(f"{path} holds no example to train on")
     return chats
-
-
-class Voices:
-    """Speaks the questions. It is made before a run, so that a missing Piper shows at once."""
-
-    def __init__(self) -> None:
-        try:
-            from earmark.evals.speech import VOICES, Speaker
-        except ModuleNotFoundError as error:
-            raise Unavailable(f"--audio needs {error.name}: pip install '.[audio]'") from None
-        self._speakers = {voice: Speaker(voice) for voice in VOICES}
-
-    def write(self, folder: Path, examples: Examples, progress: Progress) -> Path:
-        """A user keeps one voice. Paths are absolute, so that a trainer can run from anywhere."""
-        clips, voices = folder.resolve() / "audio", list(self._speakers)
-        clips.mkdir(exist_ok=True)
-        rows = []
-        for case, reply in examples:
-            voice = voices[int(digest(case.user_id.encode()), 16) % len(voices)]
-            clip = clips / f"{voice}-{digest(case.question.text.encode())}.wav"
-            if not clip.exists():
-                write_whole(clip, self._speak(voice, case.question.text))
-            rows.append({"messages": _messages(case, _AUDIO, reply), "audios": [str(clip)]})
-            progress("Speaking", len(rows), len(examples))
-        return _write_lines(folder / "chat-audio.jsonl", rows)
-
-    def _speak(self, voice: str, text: str) -> bytes:
-        from earmark.hearing.audio import RATE
-
-        samples = self._speakers[voice].say(text).clip(-1, 1)
-        with wave.open(file := io.BytesIO(), "wb") as clip:
-            clip.setparams((1, 2, RATE, 0, "NONE", ""))
-            clip.writeframes((samples * 32767).astype("<i2").tobytes())
-        return file.getvalue()
 
 
 def _messages(case: Case, question: str, reply: str) -> list[dict[str, str]]:

@@ -17,6 +17,7 @@ from earmark.training.distill.recipe import Recipe
 from earmark.training.distill.reply import Reply, Unfinished
 from earmark.training.distill.students import Replies, Student
 from earmark.training.distill.teachers import Teacher, open_teacher
+from earmark.training.distill.voices import Voices
 
 
 class Lesson(BaseModel):
@@ -48,7 +49,7 @@ def build(
 ) -> Built:
     """Write `chat.jsonl` in `folder`, or carry on with it. Each round has users of its own."""
     student = Student.named(recipe.student, settings)
-    voices = chat.Voices() if recipe.audio else None
+    voices = Voices() if recipe.audio else None
     with open_teacher(settings) as teacher, claimed(folder, "data"):
         # All three are opened before any work, so that other options are refused at once.
         source = Cases(folder, "train", f"round{round}", recipe.users, recipe, settings)
@@ -70,9 +71,13 @@ def build(
         examples = [(case, lesson.reply) for case, lesson in kept]
         dropped = Counter(lesson.dropped for lesson in lessons if lesson.dropped)
         dropped["the context shows only an old value"] = len(everything) - len(cases)
+        audio_chat = None
+        if voices:
+            clips = voices.speak(folder, [case for case, _ in kept], progress)
+            audio_chat = chat.write_spoken(folder, examples, clips)
         return Built(
             chat=chat.write(folder, examples),
-            audio_chat=voices.write(folder, examples, progress) if voices else None,
+            audio_chat=audio_chat,
             teacher=teacher.name,
             questions=len(everything),
             student_right=sum(lesson.by == "student" for lesson in lessons),
