@@ -19,6 +19,9 @@ from tests.evals.scripted import scripted
 from tests.training.distilling import command_line, lines
 
 UNSURE = "Sorry, I don't know."
+CUT_OFF = json.dumps(
+    {"choices": [{"message": {"content": UNSURE}, "finish_reason": "length"}]}
+).encode()
 
 
 class Killed(BaseException):
@@ -39,6 +42,7 @@ def endpoint():
         return {
             "unsure": lambda: UNSURE,
             "mute": lambda: "",
+            "wordy": lambda: CUT_OFF,
             "locked": lambda: 401,
             "parrot": lambda: request["messages"][0]["content"],
             "wise": lambda: f"Well, {json.loads(task)['truth'].replace('You', 'you')}",
@@ -150,6 +154,35 @@ def test_a_failing_student_is_named_and_another_can_take_its_place(distill, stor
     assert (status, "10 corrected by the teacher (built-in)" in out) == (0, True)
 
 
+@pytest.mark.parametrize(("student", "empty", "cut"), [("mute", 10, 0), ("wordy", 0, 10)])
+def test_empty_and_cut_replies_are_counted_and_not_kept(
+    distill, stored, endpoint, student, empty, cut
+):
+    out = distill("data", *stored, "--student", f"{student}@{endpoint.url}")[1]
+    assert f"{empty} came empty and {cut} cut off. The limit is reply_tokens = 64" in out
+    assert "The student passed 0 of 10" in out
+
+
+def test_a_teacher_that_refuses_the_key_is_named(distill, stored, endpoint, monkeypatch):
+    monkeypatch.setenv("EARMARK_LLM_BASE_URL", endpoint.url)
+    monkeypatch.setenv("EARMARK_LLM_MODEL", "locked")
+    status, _, error = distill("data", *stored)
+    assert status == 1
+    assert "the teacher 'locked' answered HTTP 401; check EARMARK_LLM_API_KEY" in error
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("epocs = 2", "unknown option 'epocs'"), ("users = 0", "users: Input")]
+)
+def test_a_fault_in_a_recipe_names_the_file_and_one_in_a_flag_does_not(tmp_path, line, cause):
+    (path := tmp_path / "mine.toml").write_text(line)
+    with pytest.raises(Invalid, match=rf"mine\.toml: {cause}"):
+        Recipe.load(path)
+    path.write_text("users = 2")
+    with pytest.raises(Invalid, match=r"^users: Input"):
+        Recipe.load(path, users=0)
+
+
 def test_keep_right_thins_out_what_the_student_already_knows(distill, finished, stored, tmp_path):
     (recipe := tmp_path / "recipe.toml").write_text("keep_right = 0\nusers = 7")
     built = json.loads(distill("data", *stored, "--recipe", recipe, "--json")[1])
@@ -157,17 +190,18 @@ def test_keep_right_thins_out_what_the_student_already_knows(distill, finished, 
 
 
 def test_eval_compares_students_on_the_same_unseen_users(distill, endpoint, tmp_path):
-    students = [part for m in ("parrot", "unsure") for part in ("--student", f"{m}@{endpoint.url}")]
+    models = ("parrot", "wordy")
+    students = [part for m in models for part in ("--student", f"{m}@{endpoint.url}")]
     card = json.loads(distill("eval", tmp_path, "--test-users", 1, *students, "--json")[1])
     value = {(row["name"], row["condition"]): row["value"] for row in card["rows"]}
     assert (value["Right in all", "#1"], value["Has the answer anywhere", "#1"]) == (0, 100)
     assert value["Abstains without evidence", "#2 − #1"] == value["Abstains falsely", "#2"] == 100
+    [warning] = [note for note in card["notes"] if "reply_tokens = 64" in note]
+    assert re.search(r'Of (\d+) replies from "#2", 0 came empty and \1 cut off', warning)
     assert "Abstains falsely" in distill("eval", tmp_path, "--test-users", 1, *students)[1]
 
 
-@pytest.mark.extras
 def test_audio_is_the_question_spoken(distill, stored, memory):
-    pytest.importorskip("trl")  # It keeps Piper's seconds out of `make test`.
     built = json.loads(distill("data", *stored, "--audio", "--json")[1])
     spoken, written = lines(Path(built["audio_chat"])), lines(Path(built["chat"]))
     for heard, read in zip(spoken, written, strict=True):

@@ -69,7 +69,8 @@ def test_a_real_student_learns_the_reply_that_it_is_shown(monkeypatch, capsys, t
     unseen = SimpleNamespace(messages=lambda: talk("Be brief.", "When was I born?")["messages"])
     [(_, before)] = local.answer(Recipe().student, None, [unseen], 8)
     [(_, after)] = local.answer(str(tmp_path / "out"), None, [unseen], 8)
-    assert before != after == taught
+    assert before.text != after.text == taught
+    assert (before.cut, after.cut) == (True, False)
 
 
 def test_two_rounds_tune_the_student_and_then_the_tuned_one(small, monkeypatch, capsys, tmp_path):
@@ -121,7 +122,7 @@ def test_a_batch_gets_the_replies_that_each_prompt_gets_alone(small, family, opt
         [tokens] = model.generate(**prompt, max_new_tokens=4, do_sample=False)
         return tokenizer.decode(tokens[-4:]).strip()
 
-    replies = {case.id: reply for case, reply in local.answer(folder, None, cases, 4)}
+    replies = {case.id: reply.text for case, reply in local.answer(folder, None, cases, 4)}
     assert replies == {case.id: alone(case) for case in cases}
     assert len(set(replies.values())) > 5
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from earmark.errors import validating
+from earmark.errors import Invalid, from_causes, validating
 from earmark.fields import K
 from earmark.requests import DEFAULT_K
 from earmark.settings import read_toml
@@ -42,8 +42,16 @@ class Recipe(BaseModel):
     def load(cls, path: Path | None = None, **overrides: Any) -> Self:
         """An override that is None counts as not given."""
         given = {name: value for name, value in overrides.items() if value is not None}
+        written = read_toml(path) if path else {}
+        if unknown := sorted(written.keys() - cls.model_fields.keys()):
+            known = ", ".join(cls.model_fields)
+            raise Invalid(f"{path}: unknown option {unknown[0]!r}; the options are {known}")
+        try:
+            cls(**{name: value for name, value in written.items() if name not in given})
+        except ValidationError as error:
+            raise Invalid(f"{path}: {from_causes(error.errors())}") from None
         with validating():
-            return cls(**(read_toml(path) if path else {}) | given)
+            return cls(**written | given)
 
     def only(self, *names: str) -> dict[str, Any]:
         return self.model_dump(include=set(names))

@@ -1,10 +1,12 @@
 """Who corrects the student: the configured LLM, or else the user's world itself."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from earmark.errors import Unavailable
 from earmark.language.llm import LLM, Unanswered
 from earmark.settings import Settings
 from earmark.training.distill.cases import Case
@@ -43,5 +45,14 @@ def open_teacher(settings: Settings) -> Iterator[Teacher]:
                 return llm.text(_BRIEF, task, max_tokens=_MAX_TOKENS)
             except Unanswered:  # Asking again would bring the same, and the run would never end.
                 return ""
+            except Unavailable as error:
+                raise Unavailable(_as_the_teachers(str(error))) from None
 
         yield Teacher(llm.model, digest(f"{llm.model}@{settings.llm_base_url}".encode()), correct)
+
+
+def _as_the_teachers(failure: str) -> str:
+    """A run may call two endpoints, so a failure says which, and the variable that sets it."""
+    failure = re.sub(r"the (llm_\w+(?: and llm_\w+)?) settings?", r"\1", failure)
+    failure = re.sub(r"\bllm_\w+", lambda setting: f"EARMARK_{setting[0].upper()}", failure)
+    return failure.replace("the LLM", "the teacher")
