@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +17,7 @@ from earmark.evals.voxparity.calls import call_for
 from earmark.evals.voxparity.contract import SessionContext, ToolCall, TurnResult
 from earmark.evals.voxparity.credit import credit
 from earmark.evals.voxparity.cues import cue_of
+from earmark.evals.voxparity.decider import decide
 from earmark.evals.voxparity.figures import Arm, Cell
 from earmark.evals.voxparity.files import official_clips, read_items
 from earmark.evals.voxparity.items import Gold, Item
@@ -23,6 +25,7 @@ from earmark.evals.voxparity.recordings import find_recordings
 from earmark.evals.voxparity.studio import CannotMake, Studio
 from earmark.evals.voxparity.takes import Takes
 from earmark.hearing.audio import RATE
+from earmark.language.llm import LLM
 from tests.evals.scripted import in_turn, scripted
 from tests.hearing.speech import say, silence
 
@@ -191,10 +194,45 @@ def test_a_model_that_never_calls_a_tool_is_pointed_out():
     (plain,) = one.variants
     mute, acting = (
         Cell(one, plain, cue_of(plain), TEXT, None, dict.fromkeys(Arm, calls))
-        for calls in ([], [ToolCall(tool="book")])
+        for calls in ([], [ToolCall(tool="ask_again")])
     )
     assert "never called a tool" in next(figures.warnings([mute, mute]))
     assert not list(figures.warnings([mute, acting]))
+
+
+def test_many_variants_of_one_item_do_not_make_a_null_test():
+    one = Item(**item(*(variant(f"static{n}", scene=STATIC) for n in range(12))))
+    calls = {arm: [ToolCall(tool="ask_again" if arm is Arm.EARMARK else "book")] for arm in Arm}
+    cells = [Cell(one, each, cue_of(each), TEXT, None, calls) for each in one.variants]
+    assert "not run" in figures.verdict(figures.decision_rows(cells))
+
+
+def test_calls_that_are_off_the_menu_or_malformed_are_counted():
+    sent = [
+        ("book", '{"to": "Leeds"}'),
+        ("escalate_to_human", "{}"),
+        ("launch", "{}"),
+        ("Book", '{"to": "Leeds"}'),
+        ("ask_again", "{not json"),
+        ("ask_again", "[1]"),
+        ("book", "{}"),
+        ("book", '{"to": 3}'),
+    ]
+    message = {"tool_calls": [{"function": {"name": n, "arguments": a}} for n, a in sent]}
+    one, body = Item(**item()), json.dumps({"choices": [{"message": message}]}).encode()
+    with scripted(in_turn(body)) as endpoint, closing(LLM(endpoint.url, "m")) as model:
+        calls = decide(model, call_for(one), TEXT, None).tool_calls
+    (plain,) = one.variants
+    made = {Arm.EARMARK: calls, Arm.WORDS: calls[:2], Arm.TRANSCRIPT: []}
+    cells = [Cell(one, plain, cue_of(plain), TEXT, None, made)]
+    assert [(row.name, row.condition, row.value) for row in figures.fault_rows(cells)] == [
+        ("calls that are off the menu", Arm.EARMARK, 25),
+        ("calls that are malformed", Arm.EARMARK, 50),
+        ("calls that are off the menu", Arm.WORDS, 0),
+        ("calls that are malformed", Arm.WORDS, 0),
+    ]
+    (warning,) = figures.warnings(cells)
+    assert "Of 10 tool calls, 2 named a tool that is not on the menu, and 4 had" in warning
 
 
 def test_a_control_is_scored_apart():
@@ -210,7 +248,8 @@ def test_a_control_is_scored_apart():
         ([("ask_again", "book", "book")] * 8 + [("book", "book", "book")] * 4, "is passed"),
         ([("ask_again", "book", "book")] + [("book", "book", "book")] * 11, "not passed"),
         ([("ask_again", "book", "ask_again")] * 12, "not passed"),  # The words gave it away.
-        ([("ask_again", "book", "book")], "not run"),
+        ([("ask_again", "book", "book")] * 9, "not run: it needs at least 10 items"),
+        ([("ask_again", "book", "book")] * 10, "is passed"),
     ],
 )
 def test_the_null_test_needs_a_sure_gain_over_the_words_alone(choices, said):
@@ -258,7 +297,6 @@ def test_a_bad_item_is_refused_with_its_file_and_cause(tmp_path, text, cause):
         read_items(tmp_path)
 
 
-@pytest.mark.extras
 def test_words_are_located_where_they_were_put():
     before, words, after = (say(TEXT)[a * RATE : (a + 1) * RATE] for a in range(3))
     speech = {"a ": before, "b": words, " c": after}
@@ -267,7 +305,6 @@ def test_words_are_located_where_they_were_put():
     assert (found.start / RATE, found.stop / RATE) == pytest.approx((1.4, 2.4), abs=0.08)
 
 
-@pytest.mark.extras
 @pytest.mark.parametrize(
     ("scene", "begins_s", "snr_db"),
     [(STATIC, (1.2, 2.2), -10), (VOICE | {"start_s": 1, "snr_db": 14}, (1, 1.1), 14)],
@@ -330,20 +367,20 @@ def test_with_no_llm_the_notes_are_scored_and_the_rest_is_listed(results, tmp_pa
     assert kept == {"vxp-move-1.plain.wav", "vxp-move-1.cut.wav"}
 
 
-@pytest.mark.extras
 def test_on_official_audio_the_note_is_what_changes_the_call(results, tmp_path, llm):
     official(tmp_path, {"plain": wav(made()), "static": wav(made(STATIC))})
     card = results("voxparity", tmp_path, "--answer")
     rows = {(row["name"], row["condition"]): row["value"] for row in card["rows"]}
     assert [rows["under-reaction", arm] for arm in Arm] == [0, 100, 100]
     assert rows["null test: gain over words only", Arm.EARMARK] == 100
+    assert card["details"][0][Arm.WORDS]["calls"][0]["fault"] == "malformed"  # It has no `to`.
+    assert rows["calls that are malformed", Arm.EARMARK] == 50
     assert "on the official audio" in card["notes"][0]
     assert "static" not in json.dumps(llm.requests)
     with pytest.raises(Invalid, match="do not apply"):
         results("voxparity", tmp_path, "--keep", tmp_path / "kept")
 
 
-@pytest.mark.extras
 def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
     (clip := tmp_path / "clip.wav").write_bytes(wav(made(STATIC)))
     call = call_for(Item(**item()))
@@ -373,7 +410,6 @@ def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
         assert isinstance(driver.capabilities, theirs)
 
 
-@pytest.mark.extras
 def test_every_kind_of_scene_is_named_and_a_failing_llm_stops_the_run(
     results, tmp_path, monkeypatch
 ):

@@ -14,7 +14,7 @@ from earmark.language.terms import stem
 _RESAMPLES = 2_000
 _BLOCK = 200  # Resamples drawn at once, which bounds the memory that a large set takes.
 # With fewer histories than this, resampling them gives intervals that are too narrow and lumpy.
-_MIN_CLUSTERS = 10
+MIN_CLUSTERS = 10
 _ARTICLES = re.compile(r"\b(?:a|an|the|and)\b")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -69,7 +69,7 @@ def _stems(text: str) -> Counter[str]:
 def estimate(values: Sequence[float], histories: Sequence[Hashable]) -> Estimate:
     """The mean of `values`. Questions on one history are not independent, so they move together."""
     numbers = {history: number for number, history in enumerate(dict.fromkeys(histories))}
-    clustered = len(numbers) >= _MIN_CLUSTERS
+    clustered = len(numbers) >= MIN_CLUSTERS
     groups = [numbers[history] for history in histories] if clustered else range(len(values))
     sums, sizes = np.bincount(groups, weights=values), np.bincount(groups)
     dice = np.random.default_rng(0)

@@ -3,6 +3,7 @@
 import json
 
 from earmark.evals.voxparity.contract import SessionContext, ToolCall, TurnResult
+from earmark.evals.voxparity.faults import UNREADABLE
 from earmark.evals.voxparity.items import ToolDef
 from earmark.language.llm import LLM, Tool
 
@@ -25,8 +26,7 @@ def decide(llm: LLM, ctx: SessionContext, words: str, note: str | None) -> TurnR
     turn = json.dumps({"words": words} | ({"heard": note} if note else {}), ensure_ascii=False)
     reply = llm.act(system, turn, [_tool(tool) for tool in ctx.tools])
     calls = [
-        # No gold takes an argument of this name, so a garbled call cannot pass for a bare one.
-        ToolCall(tool=call.name, args={"_malformed": True} if call.args is None else call.args)
+        ToolCall(tool=call.name, args={UNREADABLE: True} if call.args is None else call.args)
         for call in reply.calls
     ]
     return TurnResult(

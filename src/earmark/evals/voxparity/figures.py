@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-import numpy as np
-
+from earmark.evals.metrics import MIN_CLUSTERS, estimate
 from earmark.evals.scorecard import Row
+from earmark.evals.voxparity.calls import call_for
 from earmark.evals.voxparity.contract import ToolCall
 from earmark.evals.voxparity.credit import credit
 from earmark.evals.voxparity.cues import SCENES, Cue, Kind
+from earmark.evals.voxparity.faults import Fault, fault_of
 from earmark.evals.voxparity.items import Item, Variant
 
-_RESAMPLES = 4_000  # VoxParity's own.
 _NULL_TEST = "null test: gain over words only"
 
 
@@ -46,6 +46,11 @@ class Cell:
     def credit(self, arm: Arm) -> float:
         return credit(self.calls[arm], self.variant.gold)
 
+    def faults(self, arm: Arm) -> list[Fault | None]:
+        """One for each call."""
+        menu = call_for(self.item).tools
+        return [fault_of(call, menu) for call in self.calls[arm]]
+
     def chose(self, arm: Arm) -> str | None:
         return next((call.tool for call in self.calls[arm]), None)
 
@@ -58,10 +63,10 @@ def hearing_rows(cells: Sequence[Cell]) -> Iterator[Row]:
         yield from share(name, [one.cue.met_by(one.note) for one in cells if one.cue.kind in kinds])
 
 
-def share(name: str, outcomes: Sequence[bool]) -> Iterator[Row]:
+def share(name: str, outcomes: Sequence[bool], arm: Arm = Arm.EARMARK) -> Iterator[Row]:
     if outcomes:
         value = 100 * sum(outcomes) / len(outcomes)
-        yield Row(name=name, condition=Arm.EARMARK, value=value, n=len(outcomes))
+        yield Row(name=name, condition=arm, value=value, n=len(outcomes))
 
 
 def decision_rows(cells: Sequence[Cell]) -> Iterator[Row]:
@@ -83,10 +88,18 @@ def decision_rows(cells: Sequence[Cell]) -> Iterator[Row]:
     yield from _mean(_NULL_TEST, Arm.EARMARK, gains, "points")
 
 
+def fault_rows(cells: Sequence[Cell]) -> Iterator[Row]:
+    """Shares of all the calls that were made, those on controls included."""
+    for arm in Arm:
+        faults = [fault for one in cells for fault in one.faults(arm)]
+        for kind in Fault:
+            yield from share(f"calls that are {kind}", [fault is kind for fault in faults], arm)
+
+
 def verdict(rows: Iterable[Row]) -> str:
     interval = next((row.interval for row in rows if row.name == _NULL_TEST), None)
     if interval is None:
-        return "The null test was not run: it needs two items with a cue."
+        return f"The null test was not run: it needs at least {MIN_CLUSTERS} items with a cue."
     if interval[0] > 0:
         return "The null test is passed: its interval lies above zero."
     return "The null test is not passed: its interval does not lie above zero."
@@ -96,6 +109,13 @@ def warnings(cells: Sequence[Cell]) -> Iterator[str]:
     # llama.cpp drops the menu without a word when the model's chat template has no place for it.
     if cells and not any(calls for one in cells for calls in one.calls.values()):
         yield "The model never called a tool: check that it and its server support tools."
+    faults = [fault for one in cells for arm in one.calls for fault in one.faults(arm)]
+    if any(faults):
+        yield (
+            f"Of {len(faults):,} tool calls, {faults.count(Fault.OFF_MENU):,} named a tool that is "
+            f"not on the menu, and {faults.count(Fault.MALFORMED):,} had malformed arguments. "
+            "--json shows them."
+        )
 
 
 def _under_reactions(
@@ -119,15 +139,9 @@ def _over_reactions(clean: Sequence[Cell], arm: Arm) -> Iterator[tuple[Cell, boo
 def _mean(
     name: str, arm: Arm, scored: Iterable[tuple[Cell, float]], unit: str = "%"
 ) -> Iterator[Row]:
-    """With a 95% percentile interval, from resampling whole items."""
-    by_item: dict[str, list[float]] = {}
-    for cell, value in scored:
-        by_item.setdefault(cell.item.id, []).append(100 * value)
-    if not by_item:
+    """With a 95% interval from resampling whole items, if there are enough of them."""
+    if not (pairs := list(scored)):
         return
-    sums, sizes = np.array([(sum(values), len(values)) for values in by_item.values()]).T
-    draws = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
-    low, high = np.percentile(sums[draws].sum(axis=1) / sizes[draws].sum(axis=1), [2.5, 97.5])
-    interval = (low, high) if len(sums) > 1 else None
-    mean, n = sums.sum() / sizes.sum(), int(sizes.sum())
-    yield Row(name=name, condition=arm, value=mean, unit=unit, n=n, interval=interval)
+    found = estimate([100 * value for _, value in pairs], [cell.item.id for cell, _ in pairs])
+    interval = (found.low, found.high) if found.clustered else None
+    yield Row(name=name, condition=arm, value=found.mean, unit=unit, n=found.n, interval=interval)

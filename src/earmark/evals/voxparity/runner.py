@@ -54,6 +54,7 @@ def run(job: Job) -> Scorecard:
     card.notes += _coverage(items, cells, takes)
     if llm:
         card.rows += figures.decision_rows(cells)
+        card.rows += figures.fault_rows(cells)
         card.notes += [f"The calls are {llm.model}'s.", figures.verdict(card.rows)]
         card.notes += figures.warnings(cells)
     else:
@@ -105,6 +106,9 @@ def _detail(cell: Cell) -> dict[str, JsonValue]:
         "gold": cell.variant.gold.tool,
     }
     for arm, calls in cell.calls.items():
-        made: list[JsonValue] = [call.model_dump() for call in calls]
+        made: list[JsonValue] = [
+            call.model_dump() | {"fault": fault}
+            for call, fault in zip(calls, cell.faults(arm), strict=True)
+        ]
         detail[arm.value] = {"calls": made, "credit": cell.credit(arm)}
     return detail
