@@ -6,9 +6,6 @@ import json
 import re
 import wave
 from functools import cache
-from importlib.util import find_spec
-
-import pytest
 
 from earmark.evals.speech import Speaker
 from earmark.fence import OPENING
@@ -28,11 +25,6 @@ _SPEEDS = {"slow": 0.7, "fast": 1.4}
 _GAINS = {"quiet": 0.25, "loud": 1.8}
 _MANNER = re.compile("slow|fast|quiet|loud")
 _speaker = cache(Speaker)
-
-
-def slow_test(test):
-    reason = "takes seconds, so it runs with the heavy extras"
-    return pytest.mark.extras(pytest.mark.skipif(not find_spec("torch"), reason=reason)(test))
 
 
 @cache

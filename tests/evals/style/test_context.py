@@ -6,7 +6,7 @@ from earmark.errors import Invalid
 from earmark.evals.style.context import is_restated
 from earmark.evals.style.styles import Style
 from earmark.models import Recall
-from tests.evals.style.rig import REQUESTS, record, row, slow_test, voice, write_set
+from tests.evals.style.rig import REQUESTS, record, row, voice, write_set
 
 SLOW = {"speed": "slow"}
 PIN = "Speak as the user asked: slow pace."
@@ -27,7 +27,6 @@ def test_only_the_right_style_alone_and_outside_a_quotation_counts(style, contex
     assert is_restated(Style("speed", "slow"), Recall(style=style, context=context)) is restated
 
 
-@slow_test
 def test_a_request_holds_for_fifty_turns_or_until_it_is_changed(results, tmp_path):
     card = results("style", write_set(tmp_path), "--part", "text", "--limit", 1)
     for name in ("text, 4 turns", "text, 50 turns", "changed at turn 26"):
@@ -39,7 +38,6 @@ def test_a_request_holds_for_fifty_turns_or_until_it_is_changed(results, tmp_pat
     assert pins == [{"1": SLOW}, {"1": SLOW}, {"1": SLOW, "26": {"speed": "fast"}}, {}]
 
 
-@slow_test
 def test_a_lost_change_and_a_stray_pin_fail_their_controls(results, tmp_path):
     write_set(tmp_path, {"en_slow": REQUESTS["en_slow"], "en_fast": "Good morning."})
     (tmp_path / "topic/topics.txt").write_text(REQUESTS["en_slow"])
@@ -49,7 +47,6 @@ def test_a_lost_change_and_a_stray_pin_fail_their_controls(results, tmp_path):
     assert row(card, "nothing pinned: never asked")["every turn"] == 0
 
 
-@slow_test
 def test_the_spoken_part_rests_on_the_audio_and_not_on_the_text(results, tmp_path):
     write_set(tmp_path, {name: REQUESTS[name] for name in ("en_slow", "en_quiet")})
     record(tmp_path / "said/en_slow.wav", voice(text=REQUESTS["en_slow"]), None)

@@ -16,7 +16,6 @@ from tests.evals.style.rig import (
     completion,
     drifting,
     row,
-    slow_test,
     turns,
     voice,
     write_set,
@@ -47,7 +46,6 @@ def speak():
         return model.speak([Message("user", "My secret is safe.")])
 
 
-@slow_test
 def test_an_interrupted_run_resumes_and_shows_that_the_pin_stops_the_drift(
     serving, results, data, tmp_path
 ):
@@ -72,7 +70,6 @@ def test_an_interrupted_run_resumes_and_shows_that_the_pin_stops_the_drift(
     assert on == off
 
 
-@slow_test
 def test_every_style_that_can_be_judged_is_driven(serving, results, data):
     with serving(drifting) as endpoint:
         card = results("style", data, "--answer", "--limit", 4)
@@ -83,7 +80,6 @@ def test_every_style_that_can_be_judged_is_driven(serving, results, data):
     assert "not asked for accents" in card["notes"][0]
 
 
-@slow_test
 def test_a_model_that_ignores_the_pin_gains_nothing(serving, results, data):
     with serving(in_turn(completion(audio(voice(), transcript=None)))) as endpoint:
         card = results("style", data, "--answer", "--limit", 1)
@@ -92,7 +88,6 @@ def test_a_model_that_ignores_the_pin_gains_nothing(serving, results, data):
     assert "along the river" in endpoint.requests[1]["messages"][-1]["content"]
 
 
-@slow_test
 def test_an_emotion_is_judged_against_the_models_own_readings(serving, results, tmp_path):
     write_set(tmp_path, {"en_neutral": "Use a neutral tone.", "en_anger": "Use an angry tone."})
     with serving(drifting):
@@ -101,7 +96,6 @@ def test_an_emotion_is_judged_against_the_models_own_readings(serving, results, 
     assert turns(card, "pin-on angry: IF") == [0] * 4
 
 
-@slow_test
 def test_an_accent_needs_no_neutral_reading(serving, results, tmp_path):
     write_set(tmp_path, {"en_indian": REQUESTS["en_indian"]})
     judge = ("--accent-judge", "tests.evals.style.rig:accent_by_name")
@@ -111,7 +105,6 @@ def test_an_accent_needs_no_neutral_reading(serving, results, tmp_path):
     assert len(endpoint.requests) == CALLS / 2
 
 
-@slow_test
 def test_a_refused_dialogue_is_left_out_both_ways(serving, results, data):
     def refusing(request):
         pinned = "slow pace" in str(request["messages"])

@@ -6,7 +6,7 @@ import pytest
 from earmark.errors import Invalid, Unavailable
 from earmark.evals.style import judges
 from earmark.hearing.manner.head import EmotionHead
-from tests.evals.style.rig import LINE, record, row, slow_test, turns, voice, write_set
+from tests.evals.style.rig import LINE, record, row, turns, voice, write_set
 from tests.hearing.speech import silence
 
 RIG = "tests.evals.style.rig"
@@ -76,7 +76,6 @@ def test_without_piper_too_the_pace_is_measured_and_not_judged(results, tmp_path
     assert "not judged" in card["notes"][0]
 
 
-@slow_test
 def test_a_turn_without_its_words_is_transcribed(results, tmp_path):
     dialogue(tmp_path / "heard-slow", voice("slow"), text=None)
     dialogue(tmp_path / "given-slow", voice("slow"))

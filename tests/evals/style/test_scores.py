@@ -18,6 +18,11 @@ def test_if_is_the_share_of_dialogues_in_the_style_and_d_its_mean_fall():
     assert found["every turn"] == (25, 4)
 
 
+def test_if_is_in_percent_and_d_in_points():
+    units = {row.condition: row.unit for row in score("x", [dialogue("+-")])}
+    assert units == {"turn 1": "%", "turn 2": "%", "every turn": "%", "D": "points"}
+
+
 def test_d_is_taken_of_the_shares_and_not_of_each_dialogue():
     assert figures([dialogue("+-"), dialogue("-+")])["D"][0] == 0
 

@@ -76,6 +76,7 @@ def _gain(judged: Sequence[Judged]) -> Iterator[Row]:
             name="IF, pin on less pin off",
             condition="later turns",
             value=gain.mean,
+            unit="points",
             n=gain.n,
             interval=(gain.low, gain.high),
         )

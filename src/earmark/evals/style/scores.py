@@ -22,7 +22,7 @@ def by_turn(dialogues: Iterable[Mapping[int, _T]]) -> dict[int, list[_T]]:
 
 
 def degradation(following: Mapping[int, float]) -> float | None:
-    """D, from IF by turn. None if a turn is missing, which would change what it is a mean of."""
+    """D in points, from IF by turn. None if a turn is missing, which would change the mean."""
     if len(following) < 2 or max(following) != len(following):
         return None
     return fmean(max(following[1] - share, 0) for turn, share in following.items() if turn > 1)
@@ -42,5 +42,5 @@ def score(name: str, dialogues: Sequence[Outcomes], shown: int | None = None) ->
     always = 100 * fmean(all(dialogue.values()) for dialogue in dialogues)
     rows.append(Row(name=name, condition="every turn", value=always, n=n))
     if (fall := degradation(following)) is not None:
-        rows.append(Row(name=name, condition="D", value=fall, n=n))
+        rows.append(Row(name=name, condition="D", value=fall, unit="points", n=n))
     return rows
