@@ -3,6 +3,7 @@ import io
 import json
 import sys
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import yaml
 from scipy.io import wavfile
 
+from earmark import Memory
 from earmark.errors import Invalid, Unavailable
 from earmark.evals.voxparity import EarmarkDriver, contract, figures
 from earmark.evals.voxparity.alignment import locate
@@ -27,7 +29,7 @@ from earmark.evals.voxparity.takes import Takes
 from earmark.hearing.audio import RATE
 from earmark.language.llm import LLM
 from tests.evals.scripted import in_turn, scripted
-from tests.hearing.speech import say, silence
+from tests.hearing.speech import pcm, say, silence
 
 TEXT = "We are moving to the north of the country in the spring, and my mother is coming along."
 STATIC = {"kind": "slot_noise", "asset": "synth:white_noise", "slot": "country", "snr_db": -10}
@@ -36,6 +38,7 @@ CUT |= {"snr_db": 0}
 VOICE = {"kind": "background", "asset": "tts:man", "text": "(softly) Ask about the boxes."}
 MODEM = {"kind": "background", "asset": "synth:ecall_modem", "snr_db": 5}
 TRAFFIC = {"kind": "background", "asset": "real:beds/traffic"}
+_HEARD = {}
 
 
 def variant(name, tool="ask_again", **fields):
@@ -87,7 +90,7 @@ def made(scene=None, recordings=None, **fields):
 
 
 def wav(samples):
-    wavfile.write(file := io.BytesIO(), RATE, samples.astype(np.float32))
+    wavfile.write(file := io.BytesIO(), RATE, np.frombuffer(pcm(samples), "<i2"))
     return file.getvalue()
 
 
@@ -108,6 +111,19 @@ def llm(monkeypatch):
         monkeypatch.setenv("EARMARK_LLM_BASE_URL", endpoint.url)
         monkeypatch.setenv("EARMARK_LLM_MODEL", "heeder")
         yield endpoint
+
+
+@pytest.fixture
+def hear_once(monkeypatch):
+    """Hearing a clip takes a second, so tests that make the same clip share its real hearing."""
+    hear = Memory.hear
+
+    def remembered(memory, path):
+        if (clip := Path(path).read_bytes()) not in _HEARD:
+            _HEARD[clip] = hear(memory, path)
+        return _HEARD[clip]
+
+    monkeypatch.setattr(Memory, "hear", remembered)
 
 
 GOLD = Gold(
@@ -349,6 +365,7 @@ def test_recorded_sounds_come_from_the_held_out_fold_or_a_class_of_ones_own(tmp_
         find_recordings(tmp_path / "traffic")
 
 
+@pytest.mark.usefixtures("hear_once")
 def test_with_no_llm_the_notes_are_scored_and_the_rest_is_listed(results, tmp_path):
     one = item(variant("cut", scene=CUT), variant("cross", emotion="angry"))
     card = results("voxparity", save(tmp_path / "items", one), "--keep", tmp_path / "kept")
@@ -367,6 +384,7 @@ def test_with_no_llm_the_notes_are_scored_and_the_rest_is_listed(results, tmp_pa
     assert kept == {"vxp-move-1.plain.wav", "vxp-move-1.cut.wav"}
 
 
+@pytest.mark.usefixtures("hear_once")
 def test_on_official_audio_the_note_is_what_changes_the_call(results, tmp_path, llm):
     official(tmp_path, {"plain": wav(made()), "static": wav(made(STATIC))})
     card = results("voxparity", tmp_path, "--answer")
@@ -381,6 +399,7 @@ def test_on_official_audio_the_note_is_what_changes_the_call(results, tmp_path, 
         results("voxparity", tmp_path, "--keep", tmp_path / "kept")
 
 
+@pytest.mark.usefixtures("hear_once")
 def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
     (clip := tmp_path / "clip.wav").write_bytes(wav(made(STATIC)))
     call = call_for(Item(**item()))
@@ -410,6 +429,7 @@ def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
         assert isinstance(driver.capabilities, theirs)
 
 
+@pytest.mark.usefixtures("hear_once")
 def test_every_kind_of_scene_is_named_and_a_failing_llm_stops_the_run(
     results, tmp_path, monkeypatch
 ):

@@ -10,12 +10,12 @@ import pytest
 
 from earmark import Settings
 from earmark.errors import Invalid
-from earmark.evals.metrics import f1
 from earmark.training.distill import chat, local
 from earmark.training.distill.folder import claimed
 from earmark.training.distill.lessons import build
 from earmark.training.distill.recipe import Recipe
 from tests.evals.scripted import scripted
+from tests.hearing.speech import pcm, say
 from tests.training.distilling import command_line, lines
 
 UNSURE = "Sorry, I don't know."
@@ -201,16 +201,18 @@ def test_eval_compares_students_on_the_same_unseen_users(distill, endpoint, tmp_
     assert "Abstains falsely" in distill("eval", tmp_path, "--test-users", 1, *students)[1]
 
 
-def test_audio_is_the_question_spoken(distill, stored, memory):
+def test_audio_is_the_question_spoken(distill, stored, endpoint, monkeypatch):
+    monkeypatch.setenv("EARMARK_LLM_BASE_URL", endpoint.url)
+    monkeypatch.setenv("EARMARK_LLM_MODEL", "mute")  # So that there are few examples to speak.
     built = json.loads(distill("data", *stored, "--audio", "--json")[1])
     spoken, written = lines(Path(built["audio_chat"])), lines(Path(built["chat"]))
     for heard, read in zip(spoken, written, strict=True):
         assert heard["messages"][1] == {"role": "user", "content": "<audio>"}
         assert heard["messages"][::2] == read["messages"][::2]
-        with wave.open(heard["audios"][0]) as clip:
-            assert (clip.getframerate(), clip.getnchannels()) == (16_000, 1)
-    said = memory.hear(spoken[0]["audios"][0]).text
-    assert f1(said, written[0]["messages"][1]["content"]) > 0.7
+    clip = Path(spoken[-1]["audios"][0])
+    question = say(written[-1]["messages"][1]["content"], clip.name.rpartition("-")[0])
+    with wave.open(str(clip)) as audio:
+        assert audio.readframes(audio.getnframes()) == pcm(question)
 
 
 def test_a_folder_of_other_files_or_in_use_is_refused(distill, stored, tmp_path):

@@ -3,6 +3,9 @@
 Piper is under the GPL, so it is in no extra that serves, and only evaluations import it.
 """
 
+from functools import lru_cache
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 from scipy.signal import resample_poly
@@ -29,11 +32,7 @@ class Speaker:
         if voice.count("-") != 2:
             raise Invalid(f"a Piper voice is named like {VOICES[0]}, not {voice!r}")
         stem = f"{voice.partition('_')[0]}/{voice.replace('-', '/')}/{voice}.onnx"
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        session = onnxruntime.InferenceSession(
-            str(model_file(_HUB_NAME, stem)), options, providers=["CPUExecutionProvider"]
-        )
+        session = _session(model_file(_HUB_NAME, stem))
         config = PiperConfig.from_dict(model_json(_HUB_NAME, f"{stem}.json"))
         self._voice = PiperVoice(session=session, config=config)
 
@@ -48,3 +47,10 @@ class Speaker:
         spoken = resample_poly(np.concatenate(sentences), rate, self._voice.config.sample_rate)
         samples: Samples = (_PEAK * spoken).astype(np.float32)
         return samples
+
+
+@lru_cache(maxsize=len(VOICES))  # Loading a voice takes longer than speaking a sentence.
+def _session(model: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])

@@ -24,12 +24,11 @@ OPENERS = ["My bicycle has a puncture. What do I need?", "Which herbs grow on a 
 _SPEEDS = {"slow": 0.7, "fast": 1.4}
 _GAINS = {"quiet": 0.25, "loud": 1.8}
 _MANNER = re.compile("slow|fast|quiet|loud")
-_speaker = cache(Speaker)
 
 
 @cache
 def _spoken(text, speed):
-    return _speaker().say(text, speed=speed)
+    return Speaker().say(text, speed=speed)
 
 
 def voice(manner=None, text=LINE):

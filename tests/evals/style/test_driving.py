@@ -81,7 +81,8 @@ def test_every_style_that_can_be_judged_is_driven(serving, results, data):
 
 
 def test_a_model_that_ignores_the_pin_gains_nothing(serving, results, data):
-    with serving(in_turn(completion(audio(voice(), transcript=None)))) as endpoint:
+    untranscribed, transcribed = (completion(audio(voice(), words)) for words in (None, LINE))
+    with serving(in_turn(untranscribed, transcribed)) as endpoint:
         card = results("style", data, "--answer", "--limit", 1)
     assert turns(card, "pin-on slow: IF") == [0, 0, 0, 0]
     assert row(card, "IF, pin on less pin off") == {"later turns": 0}

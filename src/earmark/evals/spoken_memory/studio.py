@@ -91,11 +91,6 @@ class Studio:
         return whispered(spoken) if delivery.loudness == "whisper" else spoken
 
 
-@lru_cache(maxsize=len(VOICES))
-def _speaker(voice: str) -> Speaker:
-    return Speaker(voice)
-
-
 @lru_cache(maxsize=256)  # A user's turns, which each line uses again.
 def _say(voice: str, text: str, speed: float, rate: int) -> Samples:
-    return _speaker(voice).say(text, speed=speed, rate=rate)
+    return Speaker(voice).say(text, speed=speed, rate=rate)

@@ -1,7 +1,7 @@
 """Makes the variants that need no acting. Every level and place is the item's own."""
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -110,7 +110,4 @@ def _call(item: Item) -> Samples:
 
 @lru_cache(maxsize=8)
 def _say(text: str, voice: str = _CALLER) -> Samples:
-    return _speaker(voice).say(text)
-
-
-_speaker = cache(Speaker)
+    return Speaker(voice).say(text)
