@@ -9,7 +9,7 @@ from earmark.training.distill.claims import NOT, pattern
 
 _WHOLE_NOT = rf"\b\w*?{NOT}"
 DECLINES = pattern(
-    rf"""{_WHOLE_NOT} (?:\s+[\w']+){{0,4}}? \s+ (?:
+    rf"""{_WHOLE_NOT} (?:\s+[\w'-]+){{0,4}}? \s+ (?:
         know|known|remember\w*|recall|tell|told|say|said|mention\w*|shar(?:e|ed)|provid\w+|given?
         |specif\w+|stated?|answer|access|sure|certain|aware|determine|find|see|hold|contain|include
         |help|assist|heard|discuss\w*|talk\w*|recorded|available|familiar|confirm|come\ up
@@ -53,17 +53,21 @@ _ASKED_FOR = frozenset(
 _MANNERS = frozenset(
     terms(
         "apologize apologise apologies confusion misunderstanding inconvenience hello hi thanks "
-        "ask happy glad try best assist assistance feel free okay personal moment honest"
+        "ask happy glad try best assist assistance feel free okay personal moment honest "
+        "user concern "
+        "don"  # What is left of "don't" in a reply that was cut.
     )
 )
 _ITS_ROLE = pattern(
     r"""\bi(?:'m|\ am|\ was)\ (?:only\ |just\ )?(?:designed|here|trained|programmed|built)\b
     | \bi(?:\ can|'d|'ll|\ would|\ will)\ (?:\w+\ ){0,3}?(?:help|assist|provide|offer|suggest)\b
+    | \bi(?:'m|\ am)\ (?:only\ |just\ )?a\ (?:tool|text|voice|memory|program|computer|bot)\b
+    | \bi\ (?:don't|do\ not)\ have\b
     | \bmy\ (?:\w+\ )?(?:purpose|function|role|capabilities|training)\b"""
 )
 _ANOTHER_DECLINES = pattern(rf"\b(?:he|she|they|your\ \w+)\ (?:do|does|did|ca|can|could)?\s*{NOT}")
 _JOINS = pattern(r"\b(?:because|since|so|except|why|maybe|perhaps)\b")
-_LEFT_OPEN = pattern(r"\b(?:where|what|which|who|whom|when|how|whether)\b.*")
+_LEFT_OPEN = pattern(r"\b(?:where|what|which|who|whom|when|how|whether|unless)\b.*")
 _OF_THE_USER = pattern(
     r"""\b(?:(?:he|she|they|it's|it\ is|you're|your(?:\ [\w']+){1,3}\ (?:is|are|was|were))\b
     | (?<!help\ )(?<!assist\ )(?<!provide\ )(?<!tell\ )(?<!give\ )(?<!offer\ )you\b).*"""
