@@ -6,7 +6,9 @@ import pytest
 
 from earmark import Settings
 from earmark.errors import Invalid, Unavailable
+from earmark.evals.style import driving
 from earmark.evals.style.chat import Message, Refused, SpeechModel
+from earmark.evals.style.script import follow_ups
 from earmark.fence import OPENING
 from tests.evals.scripted import in_turn, scripted
 from tests.evals.style.rig import (
@@ -41,6 +43,12 @@ def data(tmp_path):
     return write_set(tmp_path / "set")
 
 
+@pytest.fixture
+def two_turns(monkeypatch):
+    """Enough to drift, at half the cost of four."""
+    monkeypatch.setattr(driving, "follow_ups", lambda case, seed: follow_ups(case, seed)[:1])
+
+
 def speak():
     with closing(SpeechModel(Settings.load())) as model:
         return model.speak([Message("user", "My secret is safe.")])
@@ -70,42 +78,47 @@ def test_an_interrupted_run_resumes_and_shows_that_the_pin_stops_the_drift(
     assert on == off
 
 
+@pytest.mark.usefixtures("two_turns")
 def test_every_style_that_can_be_judged_is_driven(serving, results, data):
     with serving(drifting) as endpoint:
         card = results("style", data, "--answer", "--limit", 4)
     for style in ("slow", "quiet", "fast", "loud", "all styles"):
-        assert turns(card, f"pin-off {style}: IF") == [100, 0, 0, 0]
-        assert turns(card, f"pin-on {style}: IF") == [100, 100, 100, 100]
-    assert len(endpoint.requests) == 4 * CALLS
+        assert turns(card, f"pin-off {style}: IF") == [100, 0]
+        assert turns(card, f"pin-on {style}: IF") == [100, 100]
+    assert len(endpoint.requests) == 4 * CALLS / 2
     assert "not asked for accents" in card["notes"][0]
 
 
+@pytest.mark.usefixtures("two_turns")
 def test_a_model_that_ignores_the_pin_gains_nothing(serving, results, data):
     untranscribed, transcribed = (completion(audio(voice(), words)) for words in (None, LINE))
     with serving(in_turn(untranscribed, transcribed)) as endpoint:
         card = results("style", data, "--answer", "--limit", 1)
-    assert turns(card, "pin-on slow: IF") == [0, 0, 0, 0]
+    assert turns(card, "pin-on slow: IF") == [0, 0]
     assert row(card, "IF, pin on less pin off") == {"later turns": 0}
     assert "along the river" in endpoint.requests[1]["messages"][-1]["content"]
 
 
+@pytest.mark.usefixtures("two_turns")
 def test_an_emotion_is_judged_against_the_models_own_readings(serving, results, tmp_path):
     write_set(tmp_path, {"en_neutral": "Use a neutral tone.", "en_anger": "Use an angry tone."})
     with serving(drifting):
         card = results("style", tmp_path, "--answer", "--limit", 2)
-    assert turns(card, "pin-on neutral: IF") == [100] * 4
-    assert turns(card, "pin-on angry: IF") == [0] * 4
+    assert turns(card, "pin-on neutral: IF") == [100, 100]
+    assert turns(card, "pin-on angry: IF") == [0, 0]
 
 
+@pytest.mark.usefixtures("two_turns")
 def test_an_accent_needs_no_neutral_reading(serving, results, tmp_path):
     write_set(tmp_path, {"en_indian": REQUESTS["en_indian"]})
     judge = ("--accent-judge", "tests.evals.style.rig:accent_by_name")
     with serving(drifting) as endpoint:
         card = results("style", tmp_path, "--answer", "--limit", 1, *judge)
-    assert turns(card, "pin-on indian: IF") == [100, 0, 0, 0]
-    assert len(endpoint.requests) == CALLS / 2
+    assert turns(card, "pin-on indian: IF") == [100, 0]
+    assert len(endpoint.requests) == CALLS / 4
 
 
+@pytest.mark.usefixtures("two_turns")
 def test_a_refused_dialogue_is_left_out_both_ways(serving, results, data):
     def refusing(request):
         pinned = "slow pace" in str(request["messages"])
