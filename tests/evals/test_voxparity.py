@@ -2,6 +2,8 @@ import hashlib
 import io
 import json
 import sys
+from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import yaml
 from scipy.io import wavfile
 
+from earmark import Memory
 from earmark.errors import Invalid, Unavailable
 from earmark.evals.voxparity import EarmarkDriver, contract, figures
 from earmark.evals.voxparity.alignment import locate
@@ -16,6 +19,7 @@ from earmark.evals.voxparity.calls import call_for
 from earmark.evals.voxparity.contract import SessionContext, ToolCall, TurnResult
 from earmark.evals.voxparity.credit import credit
 from earmark.evals.voxparity.cues import cue_of
+from earmark.evals.voxparity.decider import decide
 from earmark.evals.voxparity.figures import Arm, Cell
 from earmark.evals.voxparity.files import official_clips, read_items
 from earmark.evals.voxparity.items import Gold, Item
@@ -23,8 +27,9 @@ from earmark.evals.voxparity.recordings import find_recordings
 from earmark.evals.voxparity.studio import CannotMake, Studio
 from earmark.evals.voxparity.takes import Takes
 from earmark.hearing.audio import RATE
+from earmark.language.llm import LLM
 from tests.evals.scripted import in_turn, scripted
-from tests.hearing.speech import say, silence
+from tests.hearing.speech import pcm, say, silence
 
 TEXT = "We are moving to the north of the country in the spring, and my mother is coming along."
 STATIC = {"kind": "slot_noise", "asset": "synth:white_noise", "slot": "country", "snr_db": -10}
@@ -33,6 +38,7 @@ CUT |= {"snr_db": 0}
 VOICE = {"kind": "background", "asset": "tts:man", "text": "(softly) Ask about the boxes."}
 MODEM = {"kind": "background", "asset": "synth:ecall_modem", "snr_db": 5}
 TRAFFIC = {"kind": "background", "asset": "real:beds/traffic"}
+_HEARD = {}
 
 
 def variant(name, tool="ask_again", **fields):
@@ -84,7 +90,7 @@ def made(scene=None, recordings=None, **fields):
 
 
 def wav(samples):
-    wavfile.write(file := io.BytesIO(), RATE, samples.astype(np.float32))
+    wavfile.write(file := io.BytesIO(), RATE, np.frombuffer(pcm(samples), "<i2"))
     return file.getvalue()
 
 
@@ -105,6 +111,19 @@ def llm(monkeypatch):
         monkeypatch.setenv("EARMARK_LLM_BASE_URL", endpoint.url)
         monkeypatch.setenv("EARMARK_LLM_MODEL", "heeder")
         yield endpoint
+
+
+@pytest.fixture
+def hear_once(monkeypatch):
+    """Hearing a clip takes a second, so tests that make the same clip share its real hearing."""
+    hear = Memory.hear
+
+    def remembered(memory, path):
+        if (clip := Path(path).read_bytes()) not in _HEARD:
+            _HEARD[clip] = hear(memory, path)
+        return _HEARD[clip]
+
+    monkeypatch.setattr(Memory, "hear", remembered)
 
 
 GOLD = Gold(
@@ -191,10 +210,45 @@ def test_a_model_that_never_calls_a_tool_is_pointed_out():
     (plain,) = one.variants
     mute, acting = (
         Cell(one, plain, cue_of(plain), TEXT, None, dict.fromkeys(Arm, calls))
-        for calls in ([], [ToolCall(tool="book")])
+        for calls in ([], [ToolCall(tool="ask_again")])
     )
     assert "never called a tool" in next(figures.warnings([mute, mute]))
     assert not list(figures.warnings([mute, acting]))
+
+
+def test_many_variants_of_one_item_do_not_make_a_null_test():
+    one = Item(**item(*(variant(f"static{n}", scene=STATIC) for n in range(12))))
+    calls = {arm: [ToolCall(tool="ask_again" if arm is Arm.EARMARK else "book")] for arm in Arm}
+    cells = [Cell(one, each, cue_of(each), TEXT, None, calls) for each in one.variants]
+    assert "not run" in figures.verdict(figures.decision_rows(cells))
+
+
+def test_calls_that_are_off_the_menu_or_malformed_are_counted():
+    sent = [
+        ("book", '{"to": "Leeds"}'),
+        ("escalate_to_human", "{}"),
+        ("launch", "{}"),
+        ("Book", '{"to": "Leeds"}'),
+        ("ask_again", "{not json"),
+        ("ask_again", "[1]"),
+        ("book", "{}"),
+        ("book", '{"to": 3}'),
+    ]
+    message = {"tool_calls": [{"function": {"name": n, "arguments": a}} for n, a in sent]}
+    one, body = Item(**item()), json.dumps({"choices": [{"message": message}]}).encode()
+    with scripted(in_turn(body)) as endpoint, closing(LLM(endpoint.url, "m")) as model:
+        calls = decide(model, call_for(one), TEXT, None).tool_calls
+    (plain,) = one.variants
+    made = {Arm.EARMARK: calls, Arm.WORDS: calls[:2], Arm.TRANSCRIPT: []}
+    cells = [Cell(one, plain, cue_of(plain), TEXT, None, made)]
+    assert [(row.name, row.condition, row.value) for row in figures.fault_rows(cells)] == [
+        ("calls that are off the menu", Arm.EARMARK, 25),
+        ("calls that are malformed", Arm.EARMARK, 50),
+        ("calls that are off the menu", Arm.WORDS, 0),
+        ("calls that are malformed", Arm.WORDS, 0),
+    ]
+    (warning,) = figures.warnings(cells)
+    assert "Of 10 tool calls, 2 named a tool that is not on the menu, and 4 had" in warning
 
 
 def test_a_control_is_scored_apart():
@@ -210,7 +264,8 @@ def test_a_control_is_scored_apart():
         ([("ask_again", "book", "book")] * 8 + [("book", "book", "book")] * 4, "is passed"),
         ([("ask_again", "book", "book")] + [("book", "book", "book")] * 11, "not passed"),
         ([("ask_again", "book", "ask_again")] * 12, "not passed"),  # The words gave it away.
-        ([("ask_again", "book", "book")], "not run"),
+        ([("ask_again", "book", "book")] * 9, "not run: it needs at least 10 items"),
+        ([("ask_again", "book", "book")] * 10, "is passed"),
     ],
 )
 def test_the_null_test_needs_a_sure_gain_over_the_words_alone(choices, said):
@@ -258,7 +313,6 @@ def test_a_bad_item_is_refused_with_its_file_and_cause(tmp_path, text, cause):
         read_items(tmp_path)
 
 
-@pytest.mark.extras
 def test_words_are_located_where_they_were_put():
     before, words, after = (say(TEXT)[a * RATE : (a + 1) * RATE] for a in range(3))
     speech = {"a ": before, "b": words, " c": after}
@@ -267,7 +321,6 @@ def test_words_are_located_where_they_were_put():
     assert (found.start / RATE, found.stop / RATE) == pytest.approx((1.4, 2.4), abs=0.08)
 
 
-@pytest.mark.extras
 @pytest.mark.parametrize(
     ("scene", "begins_s", "snr_db"),
     [(STATIC, (1.2, 2.2), -10), (VOICE | {"start_s": 1, "snr_db": 14}, (1, 1.1), 14)],
@@ -312,6 +365,7 @@ def test_recorded_sounds_come_from_the_held_out_fold_or_a_class_of_ones_own(tmp_
         find_recordings(tmp_path / "traffic")
 
 
+@pytest.mark.usefixtures("hear_once")
 def test_with_no_llm_the_notes_are_scored_and_the_rest_is_listed(results, tmp_path):
     one = item(variant("cut", scene=CUT), variant("cross", emotion="angry"))
     card = results("voxparity", save(tmp_path / "items", one), "--keep", tmp_path / "kept")
@@ -330,20 +384,22 @@ def test_with_no_llm_the_notes_are_scored_and_the_rest_is_listed(results, tmp_pa
     assert kept == {"vxp-move-1.plain.wav", "vxp-move-1.cut.wav"}
 
 
-@pytest.mark.extras
+@pytest.mark.usefixtures("hear_once")
 def test_on_official_audio_the_note_is_what_changes_the_call(results, tmp_path, llm):
     official(tmp_path, {"plain": wav(made()), "static": wav(made(STATIC))})
     card = results("voxparity", tmp_path, "--answer")
     rows = {(row["name"], row["condition"]): row["value"] for row in card["rows"]}
     assert [rows["under-reaction", arm] for arm in Arm] == [0, 100, 100]
     assert rows["null test: gain over words only", Arm.EARMARK] == 100
+    assert card["details"][0][Arm.WORDS]["calls"][0]["fault"] == "malformed"  # It has no `to`.
+    assert rows["calls that are malformed", Arm.EARMARK] == 50
     assert "on the official audio" in card["notes"][0]
     assert "static" not in json.dumps(llm.requests)
     with pytest.raises(Invalid, match="do not apply"):
         results("voxparity", tmp_path, "--keep", tmp_path / "kept")
 
 
-@pytest.mark.extras
+@pytest.mark.usefixtures("hear_once")
 def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
     (clip := tmp_path / "clip.wav").write_bytes(wav(made(STATIC)))
     call = call_for(Item(**item()))
@@ -373,7 +429,7 @@ def test_the_driver_meets_the_contract(tmp_path, llm, monkeypatch):
         assert isinstance(driver.capabilities, theirs)
 
 
-@pytest.mark.extras
+@pytest.mark.usefixtures("hear_once")
 def test_every_kind_of_scene_is_named_and_a_failing_llm_stops_the_run(
     results, tmp_path, monkeypatch
 ):
