@@ -85,7 +85,7 @@ def test_mem0s_own_listing_shows_a_copy_with_its_time(backend):
 
 @extras
 def test_a_listing_goes_past_every_limit(backend, monkeypatch):
-    monkeypatch.setattr("earmark.backends.mem0._FIRST_LISTING", 3)
+    monkeypatch.setattr("earmark.backends.mem0_library._FIRST_LISTING", 3)
     backend.put(DANA, [copy(f"i{n}", f"Note {n}.") for n in range(31)])
     assert len(backend.entries(DANA)) == 31
 
@@ -138,13 +138,13 @@ def test_a_scrub_that_failed_is_finished_by_the_retry(rig, backend, monkeypatch)
         raise Unavailable("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr("earmark.backends.mem0.rewrite", full)
+        patch.setattr("earmark.backends.mem0_library.rewrite", full)
         with pytest.raises(Unavailable):
             backend.put(DANA, [copy("a", "Bees.")])
     assert rig.residue("Quillon")
     backend.put(DANA, [copy("a", "Bees.")])
     assert not rig.residue("Quillon")
-    monkeypatch.setattr("earmark.backends.mem0.rewrite", full)
+    monkeypatch.setattr("earmark.backends.mem0_library.rewrite", full)
     backend.put(DANA, [copy("a", "Bees.", status="past"), copy("b", "Adding needs no scrub.")])
     assert {entry.copy.status for entry in backend.entries(DANA)} == {"past", "current"}
 
@@ -236,8 +236,8 @@ def test_an_applications_own_memory_is_used_and_left_open(rig, backend, monkeypa
 @pytest.fixture
 def shy(tmp_path, monkeypatch):
     """An adapter on real FAISS, treated as one of the stores that hide their failures."""
-    monkeypatch.setattr("earmark.backends.mem0._FORTHRIGHT", set())
-    monkeypatch.setattr("earmark.backends.mem0._FIRST_LISTING", 3)
+    monkeypatch.setattr("earmark.backends.mem0_library._FORTHRIGHT", set())
+    monkeypatch.setattr("earmark.backends.mem0_library._FIRST_LISTING", 3)
     with closing(rig_mem0_faiss.Rig(tmp_path)) as rig, opened(rig.settings) as backend:
         backend.put(DANA, [copy(f"i{n}", f"Note {n}.") for n in range(5)])
         yield backend

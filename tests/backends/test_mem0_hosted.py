@@ -82,7 +82,7 @@ def test_a_service_that_is_down_is_named(rig, backend):
 
 
 def test_a_queued_add_is_awaited_so_that_a_delete_cannot_overtake_it(rig, backend, monkeypatch):
-    monkeypatch.setattr("earmark.backends.mem0._POLL_S", 0)
+    monkeypatch.setattr("earmark.backends.mem0_hosted._POLL_S", 0)
     rig.service.queues = True
     key = backend.put(DANA, [copy("a", "Quillon.")])["a"]
     assert backend.holds(DANA, key)
