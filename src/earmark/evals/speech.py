@@ -4,7 +4,7 @@ Piper is under the GPL, so it is in no extra that serves, and only evaluations i
 """
 
 from functools import lru_cache
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnxruntime
@@ -13,6 +13,9 @@ from scipy.signal import resample_poly
 from earmark.errors import Invalid, Unavailable
 from earmark.hearing.audio import RATE, Samples
 from earmark.language.hub import model_file, model_json
+
+if TYPE_CHECKING:
+    from piper import PiperVoice
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
 """A woman and a man, both trained on public-domain recordings."""
@@ -26,15 +29,12 @@ class Speaker:
 
     def __init__(self, voice: str = VOICES[0]) -> None:
         try:
-            from piper import PiperConfig, PiperVoice
+            import piper  # noqa: F401
         except ImportError:
             raise Unavailable("speaking needs Piper: pip install piper-tts") from None
         if voice.count("-") != 2:
             raise Invalid(f"a Piper voice is named like {VOICES[0]}, not {voice!r}")
-        stem = f"{voice.partition('_')[0]}/{voice.replace('-', '/')}/{voice}.onnx"
-        session = _session(model_file(_HUB_NAME, stem))
-        config = PiperConfig.from_dict(model_json(_HUB_NAME, f"{stem}.json"))
-        self._voice = PiperVoice(session=session, config=config)
+        self._voice = _load(voice)
 
     def say(self, text: str, *, speed: float = 1.0, rate: int = RATE) -> Samples:
         """The text as speech at `rate` Hz, with next to no silence around it."""
@@ -50,7 +50,14 @@ class Speaker:
 
 
 @lru_cache(maxsize=len(VOICES))  # Loading a voice takes longer than speaking a sentence.
-def _session(model: Path) -> onnxruntime.InferenceSession:
+def _load(voice: str) -> "PiperVoice":
+    from piper import PiperConfig, PiperVoice
+
+    stem = f"{voice.partition('_')[0]}/{voice.replace('-', '/')}/{voice}.onnx"
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        str(model_file(_HUB_NAME, stem)), options, providers=["CPUExecutionProvider"]
+    )
+    config = PiperConfig.from_dict(model_json(_HUB_NAME, f"{stem}.json"))
+    return PiperVoice(session=session, config=config)
