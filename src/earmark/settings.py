@@ -1,6 +1,7 @@
 """Settings. An argument wins over the environment, and the environment over the TOML file."""
 
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -65,7 +66,7 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
         """Read the file and the environment. An override that is None counts as not given."""
-        values = _read(Path(config)) if config is not None else {}
+        values = read_known(Path(config), cls.model_fields, "setting") if config is not None else {}
         try:
             values |= EnvSettingsSource(cls)()
         except SettingsError as error:
@@ -95,9 +96,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Invalid(f"{path} is not valid TOML: {error}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_known(path: Path, known: Collection[str], noun: str) -> dict[str, Any]:
+    """Read a TOML file, and refuse any name that is not `known`."""
     values = read_toml(path)
-    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
-        known = ", ".join(Settings.model_fields)
-        raise Invalid(f"{path}: unknown setting {unknown[0]!r}; the settings are {known}")
+    if unknown := sorted(values.keys() - known):
+        raise Invalid(f"{path}: unknown {noun} {unknown[0]!r}; the {noun}s are {', '.join(known)}")
     return values

@@ -81,7 +81,7 @@ def names(text: str, values: Iterable[str]) -> bool:
 def around(fact: Fact, text: str) -> tuple[str, str] | None:
     """The words before and after the first naming of the fact's value, if there is one."""
     said = words(_without_manners(text))
-    stems = [stem(word.removesuffix("'s")) for word in said]
+    stems = _stemmed(said)
     for start in range(len(said)):
         for form in (_stems(each).split() for each in forms(fact)):
             if stems[start : (end := start + len(form))] == form:
@@ -138,8 +138,11 @@ def _without_manners(text: str) -> str:
 
 
 def _stems(text: str) -> str:
-    stems = (stem(word.removesuffix("'s")) for word in words(_without_manners(text)))
-    return f" {' '.join(stems)} "
+    return f" {' '.join(_stemmed(words(_without_manners(text))))} "
+
+
+def _stemmed(said: Iterable[str]) -> list[str]:
+    return [stem(word.removesuffix("'s")) for word in said]
 
 
 def _denies(fact: Fact, before: str, after: str) -> bool:

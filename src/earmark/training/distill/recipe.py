@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from earmark.errors import Invalid, from_causes, validating
 from earmark.fields import K
 from earmark.requests import DEFAULT_K
-from earmark.settings import read_toml
+from earmark.settings import read_known
 
 _Count = Annotated[int, Field(ge=1, strict=True)]
 
@@ -42,10 +42,7 @@ class Recipe(BaseModel):
     def load(cls, path: Path | None = None, **overrides: Any) -> Self:
         """An override that is None counts as not given."""
         given = {name: value for name, value in overrides.items() if value is not None}
-        written = read_toml(path) if path else {}
-        if unknown := sorted(written.keys() - cls.model_fields.keys()):
-            known = ", ".join(cls.model_fields)
-            raise Invalid(f"{path}: unknown option {unknown[0]!r}; the options are {known}")
+        written = read_known(path, cls.model_fields, "option") if path else {}
         try:
             cls(**{name: value for name, value in written.items() if name not in given})
         except ValidationError as error:
