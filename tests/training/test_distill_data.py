@@ -212,6 +212,7 @@ def test_audio_is_the_question_spoken(distill, stored, endpoint, monkeypatch):
     clip = Path(spoken[-1]["audios"][0])
     question = say(written[-1]["messages"][1]["content"], clip.name.rpartition("-")[0])
     with wave.open(str(clip)) as audio:
+        assert (audio.getframerate(), audio.getnchannels()) == (16_000, 1)
         assert audio.readframes(audio.getnframes()) == pcm(question)
 
 

@@ -46,10 +46,8 @@ def test_a_request_holds_for_fifty_turns(settings, tmp_path):
         *earlier, last = case.first_turn, *wandering(case, 0, data.openers, context.LONG_TURNS)
         for said in earlier:
             session.commit(said, "I see.")
-        assert (len(earlier), is_restated(case.instruction.style, session.recall(last))) == (
-            49,
-            True,
-        )
+        assert len(earlier) == 49
+        assert is_restated(case.instruction.style, session.recall(last))
 
 
 @pytest.mark.usefixtures("six_turns")
@@ -76,13 +74,15 @@ def test_a_lost_change_and_a_stray_pin_fail_their_controls(results, tmp_path):
 
 @pytest.mark.usefixtures("six_turns")
 def test_the_spoken_part_rests_on_the_audio_and_not_on_the_text(results, tmp_path):
-    write_set(tmp_path, {"en_slow": REQUESTS["en_fast"]})
+    write_set(tmp_path, {name: REQUESTS[name] for name in ("en_slow", "en_quiet")})
     record(tmp_path / "said/en_slow.wav", voice(text=REQUESTS["en_slow"]), None)
+    record(tmp_path / "said/en_quiet.wav", voice(text=REQUESTS["en_fast"]), None)
     card = results("style", tmp_path, "--part", "spoken")
-    assert row(card, "in context: spoken, 6 turns")["every turn"] == 100
-    assert row(card, "in context: telephone, 6 turns")["every turn"] == 100
-    for each in card["details"]:
-        assert (each["pinned"], "slowly" in each["heard"]) == ({"1": SLOW}, True)
+    assert row(card, "in context: spoken, 6 turns")["every turn"] == 50
+    assert row(card, "in context: telephone, 6 turns")["every turn"] == 50
+    right, wrong, *_ = card["details"]
+    assert (right["pinned"], wrong["pinned"]) == ({"1": SLOW}, {"1": {"speed": "fast"}})
+    assert "slowly" in right["heard"]
 
 
 def test_missing_audio_of_an_instruction_is_named(evaluate, tmp_path):
