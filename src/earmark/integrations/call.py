@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -16,7 +16,7 @@ from earmark.client.stream import stream_at
 from earmark.errors import Invalid, Unavailable, validating
 from earmark.integrations.link import Link, log
 from earmark.integrations.turns import UserTurn, UserTurns, plain
-from earmark.shapes.fence import fenced
+from earmark.shapes.fence import beyond, fenced
 from earmark.shapes.models import Recall, TurnFields
 
 # A final transcript trails its speech by up to 1.7 s. After that, a wordless turn was a noise.
@@ -164,17 +164,21 @@ class Call:
             self._withheld.update(turn.id for turn in self._turns.open)
         self._link.send(lambda stream: stream.configure(store=store))
 
-    async def block(self, text: str | None = None) -> str | None:
+    async def block(self, text: str | None = None, *, after: Iterable[str] = ()) -> str | None:
         """The memory block for an LLM call whose last user message is `text`.
 
         Without `text` it is for the newest turn, or before any turn the opening brief. It is None
         if Earmark does not answer in time. Once it has come, it is kept until the reply.
+
+        `after` is the earlier blocks that the prompt still holds. What they show is left out, and
+        the block is None if that is all of it.
         """
         text = plain(text) or None if text else None
         turn = self._turns.saying(text)
         if turn is None and text is not None:
             turn = self._turn(None)
-        return await self._block(turn, text)
+        block = await self._block(turn, text)
+        return block and beyond(block, after)
 
     async def brief(self) -> str | None:
         """The block with the opening brief, whatever has been said. It is fetched once."""
