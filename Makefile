@@ -54,10 +54,11 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.core
 
-$(FULL)/.full: pyproject.toml constraints.txt
+$(FULL)/.full: pyproject.toml constraints.txt tests/integrations/makers.txt
 	$(PYTHON) -m venv $(FULL)
 	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch
 	$(FULL)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,dev-heavy,torch,graphiti,langmem,livekit,mem0,otel,pipecat,train,zep]'
+	$(FULL)/bin/python -m pip install --quiet --no-compile --no-deps --requirement tests/integrations/makers.txt
 	@touch $@
 
 $(CURDIR)/.venv-llama/bin/llama-server:
