@@ -5,11 +5,13 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from earmark import Turn
 from earmark.errors import Invalid
 from earmark.integrations import Call
 from earmark.shapes.fence import CLOSING, OPENING
 from tests.engine.shared import forget
 from tests.hearing.speech import pcm, say
+from tests.helpers import day
 from tests.integrations.wire import said, until
 
 PATIENT = {"timeout_ms": 20_000, "opening_timeout_ms": 20_000}
@@ -256,3 +258,89 @@ async def test_words_off_the_record_stay_out_however_their_key_comes_again(wire,
         call.reply("4111, got it.", key="reply")
         wire.mend()
     assert said(dana, call.session_id) == [("user", "My card is")]
+
+
+async def test_a_corrected_reply_keeps_its_place_and_a_revision_corrects_it_from_a_new_call(
+    url, dana
+):
+    async with Call(url, user_id=dana.user_id, session_id="s", **PATIENT) as call:
+        call.reply("Once upon", key="story")
+        call.commit("Stop.")
+        call.reply("Once upon a time", key="story")
+        call.reply("Or write", key="end")
+    async with Call(url, user_id=dana.user_id, session_id="s", **PATIENT) as call:
+        call.reply("All right.", key="end", revision=1)
+    assert [text for _, text in said(dana, "s")] == ["Once upon a time", "Stop.", "All right."]
+
+
+class Prompt:
+    """A history that keeps its blocks."""
+
+    def __init__(self, call):
+        self.call, self.blocks = call, []
+
+    async def add(self, text=None):
+        """The lines that the turn's block has inside its fence, or None."""
+        self.blocks.append(block := await self.call.block(text, after=self.blocks))
+        self.call.cancel()
+        self.call.reply("")
+        return block and block.splitlines()[2:-1]
+
+
+@pytest.fixture
+async def prompt(url, dana):
+    async with Call(url, user_id=dana.user_id, k=1, max_tokens=400, **PATIENT) as call:
+        yield Prompt(call)
+
+
+def learn(user, text, **fields):
+    user.remember(Turn(text=text, **fields), session_id=text)
+    user.end(text)
+
+
+async def test_a_block_leaves_out_what_is_shown_and_the_headings_that_this_empties(prompt):
+    assert "Dana" in "".join(await prompt.add("Okay."))
+    heading, memory = await prompt.add(ASKED)
+    assert (heading, "Leeds" in memory) == ("Memories:", True)
+    assert await prompt.add(ASKED) is None
+    assert await prompt.add("Okay.") is None
+
+
+async def test_a_thread_adds_only_its_new_lines_under_their_head(prompt, dana):
+    learn(dana, "Anya is a nurse.", at=day(1))
+    await prompt.add("What is Anya's job?")
+    learn(dana, "Anya has a dog called Biscuit.", at=day(2))
+    _, head, line = await prompt.add("What is Anya's job?")
+    assert (head[:2], line[:4], "Biscuit" in line) == ("- ", "  - ", True)
+    assert await prompt.add("Tell me about Biscuit") is None  # It heads a thread now.
+    assert "Biscuit" in prompt.call.recall.memories[0].text
+
+
+async def test_a_fact_that_is_no_longer_true_is_shown_again(prompt, dana):
+    learn(dana, "I live in Porto.", at=day(0))
+    assert "Porto" in "".join(await prompt.add("Do I live in Porto?"))
+    learn(dana, "I moved to Lisbon.")
+    [line] = [line for line in await prompt.add("Do I live in Porto?") if "Porto" in line]
+    assert "no longer true" in line
+
+
+async def test_a_warning_about_the_turn_is_given_each_time(prompt):
+    *_, warning = await prompt.add("What is my car's colour?")
+    assert "Do not invent" in warning
+    assert await prompt.add("What is my car's colour?") == [warning]
+
+
+async def test_the_style_and_the_note_on_tags_are_repeated_only_when_they_change(prompt, dana):
+    learn(dana, "My sister is getting married.", delivery={"emotion": "sad"})
+    for request, pace in (("more slowly", "slow"), ("faster", "fast"), ("slower", "slow")):
+        learn(dana, f"Always speak {request}.")
+        assert f"{pace} pace" in "".join(await prompt.add("Is my sister getting married?"))
+        assert await prompt.add("Is my sister getting married?") is None
+    assert "Tags in brackets" in prompt.blocks[0]
+
+
+async def test_only_what_is_in_a_fence_counts_as_shown_wherever_the_fence_is(prompt):
+    block = await prompt.call.block(ASKED)
+    for after in (block, [None, f"Notes:\n{block}\n\n{ASKED}"]):
+        assert await prompt.call.block(ASKED, after=after) is None
+    assert await prompt.call.block(ASKED, after=[block.replace(OPENING, "I said:")]) == block

@@ -61,6 +61,7 @@ class Call:
         self._prefix, self._numbers = token_hex(4), count(1)  # A session may span calls.
         self._turns = UserTurns()
         self._withheld: set[str] = set()  # A key may come again long after its turn.
+        self._replied_at: dict[str, float] = {}  # A correction keeps its turn's place.
         self._brief: events.Memories | None = None
         self._last_at = self._asked_at = self._private_until = 0.0
         self._callbacks: set[asyncio.Task[None]] = set()
@@ -136,8 +137,14 @@ class Call:
         if key is not None or self._turns.open:
             self._cancel(self._turn(key))
 
-    def reply(self, text: str, key: str | None = None, *, at: float | None = None) -> None:
+    def reply(
+        self, text: str, key: str | None = None, *, at: float | None = None, **fields: Any
+    ) -> None:
         """Store what the agent said aloud, from `at` on. The same `key` again corrects it."""
+        with validating():
+            TurnFields(**fields)
+        turn_id = self._id(key)
+        at = at or self._replied_at.get(turn_id)
         for turn in self._turns.by_id.values():
             if turn.settled is not None:
                 turn.memories = None  # The same words, said again, get a recall of their own.
@@ -153,7 +160,8 @@ class Call:
             before = [turn.at - _APART_S for turn in self._turns.open if turn.at > self._last_at]
             at = max(min([time.time(), *before]), self._last_at + _APART_S)
         self._last_at = max(self._last_at, at)
-        self._link.commit(self._id(key), at, {"text": text, "role": "assistant"})
+        self._replied_at[turn_id] = at
+        self._link.commit(turn_id, at, {"text": text, **fields, "role": "assistant"})
 
     def configure(self, *, store: bool) -> None:
         """Keep no turn that is open while `store` is false, as when a card number is read out."""
@@ -164,7 +172,9 @@ class Call:
             self._withheld.update(turn.id for turn in self._turns.open)
         self._link.send(lambda stream: stream.configure(store=store))
 
-    async def block(self, text: str | None = None, *, after: Iterable[str] = ()) -> str | None:
+    async def block(
+        self, text: str | None = None, *, after: Iterable[str | None] = ()
+    ) -> str | None:
         """The memory block for an LLM call whose last user message is `text`.
 
         Without `text` it is for the newest turn, or before any turn the opening brief. It is None

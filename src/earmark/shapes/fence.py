@@ -16,6 +16,9 @@ _BLOCK = re.compile(
     rf"{OPENING}.*?(?:{CLOSING}|\Z)|\b\w{{1,20}} {re.escape(QUOTED)}.*?(?:\n\n|\Z)", re.DOTALL
 )
 _NOTHING = "Nothing is remembered that bears on this turn."
+# Our sentences that hold until they are said otherwise. The others are about one turn.
+_STANDING = ("Speak as the user asked", "Tags in brackets")
+_CONTEXT = re.compile(rf"{OPENING}\n.*\n([^<]*)\n{CLOSING}")
 # An item's line with its thread's, which are indented; or a heading; or a sentence of ours.
 _ENTRY = re.compile(r"^.+(?:\n .+)*", re.MULTILINE)
 # With no angle bracket inside, nothing that was said can close the fence or open another.
@@ -35,15 +38,22 @@ def fenced(context: str) -> str:
     return "\n".join((OPENING, _PREFACE, disarmed(context) or _NOTHING, CLOSING))
 
 
-def beyond(block: str, earlier: Iterable[str]) -> str | None:
-    """The block less the items that earlier ones have shown. None if that leaves nothing to say.
+def beyond(block: str, earlier: Iterable[str | None]) -> str | None:
+    """The block less what the blocks in `earlier`, oldest first, show. None if nothing is left.
 
-    Our own sentences stay, since they are about the turn at hand.
+    Our own sentences about the turn at hand stay, and so does the head of a thread that has grown.
     """
-    shown = {entry for each in earlier for entry in _entries(each)}
-    if not shown:
+    before = [_gist(line) for line in _contexts(earlier).split("\n") if line]
+    if not before:
         return block
-    new = [e for e in _entries(block) if not (e.startswith("-") and e in shown) and e != _NOTHING]
+    standing = {start: line for line in before for start in _STANDING if line.startswith(start)}
+    shown = {_gist(_NOTHING), *standing.values(), *(each for each in before if each[:1] == "-")}
+    new = []
+    for entry in _ENTRY.findall(_contexts([block])):
+        head, *thread = entry.split("\n")
+        thread = [line for line in thread if _gist(line) not in shown]
+        if thread or _gist(head) not in shown:
+            new.append("\n".join((head, *thread)))
     kept = [
         entry
         for entry, following in zip(new, [*new[1:], ""], strict=False)
@@ -52,5 +62,11 @@ def beyond(block: str, earlier: Iterable[str]) -> str | None:
     return fenced("\n".join(kept)) if kept else None
 
 
-def _entries(block: str) -> list[str]:
-    return _ENTRY.findall(block)[2:-1]  # Less the fence and the preface.
+def _contexts(texts: Iterable[str | None]) -> str:
+    """What is inside the fences, less the prefaces."""
+    return "\n".join(_CONTEXT.findall("".join(filter(None, texts))))
+
+
+def _gist(line: str) -> str:
+    """The same words come as a turn or as its claim, with no full stop, and in any thread."""
+    return line.strip(' ."')
