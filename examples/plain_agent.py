@@ -31,15 +31,15 @@ async def turns(call: Call) -> AsyncIterator[str]:
 
 
 async def answer(call: Call, llm: AsyncOpenAI, history: list, text: str | None) -> None:
-    block = await call.block(text)  # None if Earmark is slow or down.
-    memory = [{"role": "system", "content": block}] if block else []
-    said = [{"role": "user", "content": text}] if text else []
-    # The block goes late, and never into the history, so the provider's prompt cache holds.
-    done = await llm.chat.completions.create(model=MODEL, messages=[*history, *memory, *said])
+    # Each block stays in the history and adds only what is new. So every prompt begins with the
+    # one before, as caches need. It is None if nothing is new, or Earmark is slow or down.
+    block = await call.block(text, after=[message["content"] for message in history])
+    history += [{"role": "user", "content": content} for content in (block, text) if content]
+    done = await llm.chat.completions.create(model=MODEL, messages=history)
     reply = done.choices[0].message.content or ""
     print(reply, flush=True)
     call.reply(reply)  # If the user interrupts, pass only what was spoken.
-    history += [*said, {"role": "assistant", "content": reply}]
+    history.append({"role": "assistant", "content": reply})
 
 
 async def main() -> None:

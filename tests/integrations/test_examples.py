@@ -67,6 +67,8 @@ def test_no_default_or_example_names_a_model_that_openai_is_retiring():
 
 
 def test_the_plain_agent(url, dana, site):
+    dana.remember("I play the cello.", session_id="later")  # The brief is of the last session.
+    dana.end("later")
     names = {"EARMARK_URL": url, "USER_ID": dana.user_id, "OPENAI_BASE_URL": site.url}
     subprocess.run(
         [sys.executable, EXAMPLES / "plain_agent.py"],
@@ -77,7 +79,9 @@ def test_the_plain_agent(url, dana, site):
     )
     greeting, answer = site.prompts
     assert "Dana" in block_of(greeting)
+    assert answer[: len(greeting)] == greeting
     assert "Leeds" in block_of(answer[-2:])
+    assert "Dana" not in block_of(answer[-2:])
     said = texts(dana.items(kind="turn"))[-3:]
     assert said == ["Reply 1.", "Where does my sister live?", "Reply 2."]
 
