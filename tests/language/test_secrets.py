@@ -16,6 +16,12 @@ MASKED = {
     "Mine is JK 48 21 07 C.": "Mine is [national id].",
     "It's 6011 4402, hold on.": "It's [one-time code], hold on.",
     "PIN 4921, order number 55512.": "PIN [PIN], order number 55512.",
+    "the otp is double three nine one please": "the otp is [one-time code] please",
+    "my voicemail pin is double oh seven three": "my voicemail pin is [PIN]",
+    "the pin is three eight no wait eight three five two": "the pin is [PIN] no wait [PIN]",
+    "my social is five three oh dash one eight dash double four six two": (
+        "my social is [national id]"
+    ),
 }
 KEPT = [
     "My order number is 4111 1111 1111 1111.",
@@ -28,6 +34,11 @@ KEPT = [
     "I forgot my password and my PIN.",
     "Put 250 dollars on my card.",
     "I was born in nineteen eighty four.",
+    "the alarm goes off at six thirty every morning",
+    "is it safe to take four hundred of ibuprofen with it",
+    "my sort code is twenty forty five eleven",
+    "the password is wrong apparently",
+    "my password manager is called bitwarden",
 ]
 
 
