@@ -139,46 +139,17 @@ class Loudspeaker(io.AudioOutput):
             self.on_playback_finished(playback_position=0.1, **how)
 
 
-class Realtime(llm.RealtimeModel):
-    def __init__(self):
-        super().__init__(capabilities=llm.RealtimeCapabilities(*[True] * 6))
-
-    def session(self, **_):
-        return RealtimeSession(self)
-
-    async def aclose(self):
-        pass
-
-
-class RealtimeSession(llm.RealtimeSession):
-    """It takes no notice of the framework. The test emits its events."""
-
-    chat_ctx, tools = llm.ChatContext.empty(), llm.ToolContext.empty()
-
-    def _ignore(self, *_, **__):
-        pass
-
-    async def aclose(self, *_):
-        pass
-
-    update_instructions = update_chat_ctx = update_tools = aclose
-    update_options = push_audio = push_video = generate_reply = _ignore
-    commit_audio = clear_audio = interrupt = truncate = _ignore
-
-
 class Scene:
-    def __init__(self, *replies):
+    def __init__(self, *replies, turn_detection="vad", **services):
         self.vad, self.stt, self.llm, self.tts = Vad(), Stt(), Llm(replies), Tts()
         self.prompts = self.llm.prompts
+        services = {"vad": self.vad, "stt": self.stt, "llm": self.llm, "tts": self.tts} | services
         self.session = AgentSession(
-            vad=self.vad,
-            stt=self.stt,
-            llm=self.llm,
-            tts=self.tts,
+            **services,
             aec_warmup_duration=0,
             session_close_transcript_timeout=0,
             turn_handling={
-                "turn_detection": "vad",
+                "turn_detection": turn_detection,
                 "interruption": {"mode": "vad", "resume_false_interruption": False},
                 "endpointing": {"min_delay": 0.05},
             },

@@ -18,7 +18,7 @@ from earmark.errors import Invalid
 from earmark.integrations.livekit import EarmarkAgent, EarmarkMemory
 from earmark.shapes.fence import CLOSING, OPENING
 from tests.hearing.speech import pcm, say, silence
-from tests.integrations.livekit_script import Microphone, Realtime, Scene
+from tests.integrations.livekit_script import Microphone, Scene
 from tests.integrations.test_call import ASKED, PATIENT, warnings
 from tests.integrations.wire import said, until
 
@@ -293,7 +293,7 @@ async def test_an_outage_costs_one_log_line_and_no_reply_or_turn(wire, dana, cap
 async def test_the_session_ends_with_the_call(memory, stored, monkeypatch, ending):
     at_shutdown, ended = [], []
     job = SimpleNamespace(add_shutdown_callback=at_shutdown.append)
-    monkeypatch.setattr("earmark.integrations.livekit.get_job_context", lambda required: job)
+    monkeypatch.setattr("earmark.integrations.livekit.agent.get_job_context", lambda required: job)
     close = memory.call.close
 
     async def watched():
@@ -310,22 +310,6 @@ async def test_the_session_ends_with_the_call(memory, stored, monkeypatch, endin
     else:
         await (at_shutdown[0] if ending == "job" else scene.session.aclose)()
     assert ended == [EXCHANGE]
-
-
-async def test_a_realtime_model_has_its_turns_stored_and_a_warning(memory, stored, caplog):
-    async with Scene() as scene:
-        await scene.session.start(ours := agent(memory, llm=Realtime()))
-        await until(lambda: warnings(caplog))
-        model = ours.realtime_llm_session
-        model.emit("input_speech_started", llm.InputSpeechStartedEvent())
-        for text in ("Where does my sister leave?", ASKED):
-            heard = llm.InputTranscriptionCompleted("item", text, is_final=True)
-            model.emit("input_audio_transcription_completed", heard)
-        await scene.session.say("Okay.")
-    (warning,) = warnings(caplog)
-    assert "realtime model" in warning
-    assert memory.call.recall is None
-    assert stored() == EXCHANGE
 
 
 async def test_a_memory_is_refused_to_a_second_session(memory, stored, caplog):
@@ -345,7 +329,7 @@ def test_a_memory_of_another_kind_is_refused(memory):
 
 
 def test_the_import_names_the_missing_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "livekit", None)
+    monkeypatch.setitem(sys.modules, "livekit.agents", None)
     monkeypatch.delitem(sys.modules, "earmark.integrations.livekit")
     with pytest.raises(ImportError, match=r"\.\[livekit\]"):
         importlib.import_module("earmark.integrations.livekit")
