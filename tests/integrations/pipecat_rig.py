@@ -29,6 +29,7 @@ from earmark.shapes.fence import OPENING
 from tests.integrations.wire import until
 
 PATIENT = {"timeout_ms": 20_000, "opening_timeout_ms": 20_000}
+PIANO = "Who wrote that piano piece?"
 TOOL = object()
 ENDLESS = "This sentence never ends."
 
@@ -132,21 +133,34 @@ async def speak(worker, text):
 
 
 class Agent:
-    def __init__(self, url, user, *replies, params=None, wrap=lambda llm: llm, **options):
+    def __init__(
+        self,
+        url,
+        user,
+        *replies,
+        params=None,
+        wrap=lambda llm: llm,
+        llm=None,
+        stt=None,
+        rtvi=False,
+        **options,
+    ):
         self.memory = EarmarkMemory(url, user_id=user.user_id, **PATIENT | options)
         self.session_id = self.memory.call.session_id
-        self.llm, self.speakers = ScriptedLLM(*replies), Speakers()
-        self.context = LLMContext([{"role": "system", "content": "Be brief."}])
+        self.llm, self.speakers = llm or ScriptedLLM(*replies), Speakers()
+        self.context = LLMContext([] if llm else [{"role": "system", "content": "Be brief."}])
         self.user, assistant = LLMContextAggregatorPair(
             self.context, user_params=params or user_params()
         )
-        self.replies = []
+        self.replies, self.errors = [], []
         assistant.add_event_handler(
             "on_assistant_turn_stopped", lambda _, m: m.content and self.replies.append(m.content)
         )
-        listening = [self.memory.tap(), self.user, self.memory.injector()]
-        pipeline = Pipeline([*listening, wrap(self.llm), ScriptedTTS(), self.speakers, assistant])
-        self.worker = PipelineWorker(pipeline, enable_rtvi=False, cancel_on_idle_timeout=False)
+        listening = [*filter(None, [stt]), self.memory.tap(), self.user, self.memory.injector()]
+        tts = [] if self.llm.service_metadata_frame().is_realtime_service else [ScriptedTTS()]
+        pipeline = Pipeline([*listening, wrap(self.llm), *tts, self.speakers, assistant])
+        self.worker = PipelineWorker(pipeline, enable_rtvi=rtvi, cancel_on_idle_timeout=False)
+        self.worker.add_event_handler("on_pipeline_error", lambda _, f: self.errors.append(f.error))
 
     async def send(self, *sent):
         await self.worker.queue_frames(sent)
@@ -155,7 +169,16 @@ class Agent:
         """Speak a text or send frames, and wait until the reply has been played."""
         before = len(self.replies)
         await (speak(self.worker, *sent) if isinstance(sent[0], str) else self.send(*sent))
-        await until(lambda: len(self.replies) > before)
+        await until(lambda: len(self.replies) > before or self.errors)
+        assert not self.errors
+
+
+def with_a_piano_piece(user):
+    """A memory that the opening brief lacks, and that with `k=1` comes only when asked for."""
+    for session, text in enumerate(("That piano piece was by Satie.", "The weather was grey.")):
+        user.remember(text, session_id=str(session))
+        user.end(str(session))
+    return user
 
 
 def blocks(messages):

@@ -16,6 +16,8 @@ from pipecat.frames import frames
 from pipecat.pipeline.llm_switcher import LLMSwitcher
 from pipecat.processors.filters.identity_filter import IdentityFilter
 from pipecat.processors.frame_processor import FrameDirection
+from pipecat.processors.frameworks.rtvi import models as rtvi
+from pipecat.processors.frameworks.rtvi.frames import RTVISendTextFrame
 from pipecat.turns.user_mute import MuteUntilFirstBotCompleteUserMuteStrategy
 from pipecat.turns.user_turn_strategies import EagerUserTurnStrategies
 
@@ -35,9 +37,9 @@ def typed(*texts, roles=("user",)):
     return frames.LLMMessagesAppendFrame(messages, run_llm=True)
 
 
-def eager(url, dana, *replies):
+def eager(url, dana, *replies, **options):
     params = rig.user_params(user_turn_strategies=EagerUserTurnStrategies())
-    return Agent(url, dana, *replies, params=params)
+    return Agent(url, dana, *replies, params=params, **options)
 
 
 async def guess(agent, text):
@@ -97,6 +99,38 @@ async def test_an_agent_that_speaks_first_gets_the_opening_brief(url, dana, role
     assert agent.memory.call.recall.query == ""
     assert "Dana" in agent.llm.prompts[0][-2 if role == "user" else -1]["content"]
     assert said(dana, agent.session_id) == [("assistant", "Hello, Dana.")]
+
+
+@pytest.mark.parametrize("run_llm", [True, False])
+async def test_an_appended_kickoff_gets_the_brief_and_only_what_is_typed_after_it_is_stored(
+    url, dana, run_llm
+):
+    agent, kickoff = Agent(url, dana, "Hello.", "In Leeds."), typed("Please introduce yourself.")
+    kickoff.run_llm = run_llm
+    async with running(agent.worker):
+        await agent.answers(kickoff, *[frames.LLMRunFrame()] * (not run_llm))
+        assert agent.memory.call.recall.query == ""
+        await agent.answers(typed(ASKED))
+    assert "Dana" in blocks(agent.llm.prompts[0])[0]
+    assert [text for _, text in said(dana, agent.session_id)] == ["Hello.", ASKED, "In Leeds."]
+
+
+@pytest.mark.parametrize("way", ["client", "mark first", "mark last"])
+async def test_a_first_message_that_the_user_typed_is_no_kickoff(url, dana, way):
+    agent = Agent(url, dana, "In Leeds.", rtvi=way == "client")
+    mark = RTVISendTextFrame(msg_id="1", text=ASKED)
+    async with running(agent.worker):
+        if way == "client":
+            sent = rtvi.Message(type="send-text", id="1", data={"content": ASKED})
+            await agent.worker.rtvi.handle_message(sent)
+        elif way == "mark first":
+            await agent.send(mark, typed(ASKED))
+        else:
+            await agent.answers(typed(ASKED))
+            await agent.send(mark)
+        await until(lambda: agent.replies)
+    assert sorted(said(dana, agent.session_id)) == [("assistant", "In Leeds."), ("user", ASKED)]
+    assert way == "mark last" or agent.memory.call.recall.query == ASKED
 
 
 @pytest.mark.parametrize("wrap", [lambda llm: llm, lambda llm: LLMSwitcher([llm])])
