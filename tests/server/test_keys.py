@@ -95,6 +95,8 @@ def test_a_token_reaches_one_user_on_every_route(keyed):
     for verb, path in private_routes(http):
         if path in ("/v1/users", "/v1/tenant"):  # They name no user, and show only its own.
             continue
+        if path.startswith("/v1/proxy"):  # It is off here, and has tests of its own.
+            continue
         eli = {"user_id": "eli"}
         body = eli | bodies.get(path, {})
         query = eli | ({"from": "2026-03-01", "until": "2026-03-02"} if "agenda" in path else {})

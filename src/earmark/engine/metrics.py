@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from earmark.engine.tracing import Tracer
 
+Proxied = Literal["recalled", "nobody", "failed"]
 Rerank = Literal["done", "shed", "late"]
 Speculation = Literal["used", "redone"]
 
@@ -88,6 +89,9 @@ class Metrics:
             get_args(Speculation),
         )
         self._reranks = counter("reranks", "Rerankings asked for.", "outcome", get_args(Rerank))
+        self._proxied = counter(
+            "proxy_recalls", "Proxied requests that began a reply.", "outcome", get_args(Proxied)
+        )
         self._job_failures = counter("job_failures", "Failed attempts at a job.", "kind", _JOBS)
         self._stream_errors = counter("stream_errors", "Error events sent.", "code", _CODES)
         self.streams = Gauge("earmark_streams", "Open streams.", registry=registry)
@@ -120,6 +124,9 @@ class Metrics:
 
     def speculated(self, outcome: Speculation) -> None:
         self._speculations.labels(outcome).inc()
+
+    def proxied(self, outcome: Proxied) -> None:
+        self._proxied.labels(outcome).inc()
 
     def requested(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, str(status)).observe(seconds)

@@ -45,6 +45,8 @@ class Ask:
     as_of: datetime | None = None
     turn_id: str | None = None
     """The turn being heard, which is never among its own memories."""
+    previous: str = ""
+    """The user's turn before it, where that may not be stored yet."""
 
     @property
     def when(self) -> When:
@@ -178,6 +180,8 @@ def _gist(text: str, names: set[str]) -> str:
 
 def _just_said(graphs: UserGraphs, ask: Ask) -> str:
     """The session's latest turn that named something, if it is recent enough to lean on."""
+    if ask.previous and not is_small_talk(ask.previous):
+        return ask.previous[-_MAX_CHARS:]
     rows = graphs.history.sessions.get(ask.session_id or "", [])[-_FOLLOW_UP_TURNS - 1 :]
     recent = [graphs.history[row] for row in reversed(rows)]
     said = [turn for turn in recent if turn.turn_id != ask.turn_id and turn.role != "record"]

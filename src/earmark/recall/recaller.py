@@ -38,7 +38,7 @@ _FINISHING_MS = 15
 
 @dataclass(frozen=True, slots=True)
 class Heard:
-    """What a stream knows of the turn that a recall is for."""
+    """What a stream or the proxy knows of the turn that a recall is for."""
 
     turn_id: str | None = None
     matched: MatchResult | None = None
@@ -47,6 +47,8 @@ class Heard:
     """What stood out in how it sounded."""
     withheld: bool = False
     """Whether it will not be stored, so that a request in it will not be obeyed."""
+    previous: str = ""
+    """The user's turn before it, where that may not be stored yet."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,7 @@ class Draft:
     """None when there was no search, or its ranking is already the best."""
     unwanted: Callable[[], bool] = lambda: False
     """Tells a reranking under way that nobody waits for it any longer."""
+    asks_to_forget: bool = False
 
     @property
     def can_improve(self) -> bool:
@@ -98,7 +101,7 @@ class Recaller:
         self, owner: Owner, request: RecallRequest, heard: Heard, strategy: Strategy
     ) -> Draft:
         watch = Stopwatch()
-        ask = self._ask(request, heard.turn_id)
+        ask = self._ask(request, heard.turn_id, heard.previous)
         with self._cache.open(owner) as graphs:
             watch.lap("load")
             if request.text is None:
@@ -133,19 +136,24 @@ class Recaller:
         asked = None
         if vector is not None and not heard.withheld:
             asked = request_in(self._model, ask, vector, latest)
+        style_before = style_of(self._styles, ask.previous) if ask.previous else None
         watch.laps["match"] = matched.ms
         watch.lap("embed")
         with graphs.lock:
             if matched.version != graphs.version:
                 matched, leads, due = by_words()
             contents, searched = find(matched, leads, due, needs, strategy, request.k, watch)
-            contents = replace(contents, style=style_in_force(graphs, ask, style_heard))
+            contents = replace(
+                contents, style=style_in_force(graphs, ask, style_before, style_heard)
+            )
             if asked and (left := withdrawing(graphs, self._model, asked, contents)):
                 contents, searched = left, None  # A reranking would bring the thing back.
         if heard.note and ask.text:
             contents = replace(contents, notes=(heard_now(heard.note), *contents.notes))
         recall = answer(contents, request, self._counter, watch, searched)
-        return Draft(recall, request, owner, matched.version, contents, searched)
+        return Draft(
+            recall, request, owner, matched.version, contents, searched, asks_to_forget=bool(asked)
+        )
 
     def refine(
         self, draft: Draft, reranker: Reranker, budget_ms: float, shed: Callable[[], bool]
@@ -170,7 +178,7 @@ class Recaller:
         recall = answer(contents, draft.request, self._counter, watch, searched)
         return replace(draft, recall=recall, contents=contents, searched=None)
 
-    def _ask(self, request: RecallRequest, turn_id: str | None) -> Ask:
+    def _ask(self, request: RecallRequest, turn_id: str | None, previous: str = "") -> Ask:
         zone = ZoneInfo(request.timezone or self._timezone)
         return Ask(
             text=request.text or "",
@@ -180,4 +188,5 @@ class Recaller:
             speaker=request.speaker,
             as_of=request.as_of and localised(request.as_of, zone),
             turn_id=turn_id,
+            previous=previous,
         )

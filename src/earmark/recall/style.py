@@ -7,8 +7,8 @@ from earmark.shapes.records import StyleRequest
 _SCALES = ("speed", "volume")
 
 
-def style_in_force(graphs: UserGraphs, ask: Ask, heard: StyleRequest | None) -> dict[str, str]:
-    """The asker's lasting requests and this session's, then the one being heard. The newer wins."""
+def style_in_force(graphs: UserGraphs, ask: Ask, *heard: StyleRequest | None) -> dict[str, str]:
+    """The asker's lasting requests and this session's, then those just heard. The newer wins."""
     history = graphs.history
     style: dict[str, str] = {}
     for row in sorted(history.styled, key=history.order):
@@ -20,7 +20,7 @@ def style_in_force(graphs: UserGraphs, ask: Ask, heard: StyleRequest | None) -> 
             break
         if turn.style is not None and (here or turn.style.lasting):
             style |= turn.style.values
-    if heard is not None:
-        style |= heard.values
+    for request in filter(None, heard):
+        style |= request.values
     # "Normal" is a point on a scale, which an application may need to return to. It is no accent.
     return {key: value for key, value in style.items() if value != "normal" or key in _SCALES}

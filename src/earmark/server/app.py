@@ -15,6 +15,8 @@ from earmark.server.bodies import document
 from earmark.server.failures import handle_failures
 from earmark.server.guard import Guard
 from earmark.server.peers import Peers
+from earmark.server.platforms import elevenlabs, proxy, vapi
+from earmark.server.platforms.upstream import Upstream
 from earmark.server.service import Service
 from earmark.shapes.settings import Settings
 
@@ -32,9 +34,11 @@ def create_app(
     """
     service = Service(engine, settings, had_keys, peers)
     figures = metrics.Figures(service)
+    upstream = settings.proxy_base_url and Upstream(str(settings.proxy_base_url), settings)
     verbs: dict[str, Callable[..., Awaitable[object]]] = {
         "settle": service.settle_here,
         "forget": service.forget_here,
+        "platform": service.calls.asked,
         "metrics": figures.metrics_here,
         "pushes": figures.pushes_here,
     }
@@ -43,6 +47,9 @@ def create_app(
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with peers.answering(verbs) if peers else nullcontext():
             yield
+        await service.calls.close()
+        if upstream:
+            await upstream.close()
         await asyncio.to_thread(service.pools.close)
 
     app = FastAPI(
@@ -54,8 +61,11 @@ def create_app(
         redoc_url=None,
     )
     app.state.revocations = stream.Revocations(service)
-    app.state.service, app.state.figures = service, figures
+    app.state.service, app.state.figures, app.state.upstream = service, figures, upstream
     app.include_router(routes.router)
+    app.include_router(proxy.router)
+    app.include_router(vapi.router)
+    app.include_router(elevenlabs.router)
     app.include_router(control.router)
     app.include_router(stream.router)
     app.include_router(metrics.router)

@@ -5,7 +5,7 @@ way out. Routes use these instead, and `takes` to keep `/docs` complete.
 """
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
@@ -42,26 +42,36 @@ _BODIES = (
 )
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_T = TypeVar("_T")
 
 
 async def read(request: Request, model: type[_Model]) -> _Model:
     """The request's body, validated."""
     body = await whole(request, MAX_BODY_BYTES)
+    return await sized(request, body, lambda: parsed(body, model))
+
+
+async def sized(request: Request, body: bytes, work: Callable[[], _T]) -> _T:
+    """Do work that grows with a body, on a thread unless the body is small."""
     if len(body) <= _INLINE_BYTES:
-        return _parsed(body, model)
-    return await run_on(service_of(request).pools.reads, lambda: _parsed(body, model))
+        return work()
+    return await run_on(service_of(request).pools.reads, work)
 
 
-def _parsed(body: bytes, model: type[_Model]) -> _Model:
-    check_values(body, MAX_VALUES, "the body")
+def parsed(body: bytes, model: type[_Model], max_values: int = MAX_VALUES) -> _Model:
+    with validating():
+        return model.model_validate(fields_of(body, max_values))
+
+
+def fields_of(body: bytes, max_values: int = MAX_VALUES) -> dict[str, Any]:
+    check_values(body, max_values, "the body")
     try:
         fields = json.loads(body.decode())  # pydantic's parser would refuse half of an emoji.
     except (ValueError, RecursionError) as error:
         raise Invalid(f"the body is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise Invalid("the body must be a JSON object")
-    with validating():
-        return model.model_validate(fields)
+    return fields
 
 
 async def whole(request: Request, limit: int) -> bytes:
@@ -71,6 +81,18 @@ async def whole(request: Request, limit: int) -> bytes:
 
 async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body as it arrives, up to a limit in bytes."""
+    async for chunk in _arriving(request, limit):
+        yield chunk
+    # The caller was let in on the headers, which may have come long before the body.
+    (await service_of(request).access()).confirm(request.state.caller)
+
+
+async def unconfirmed(request: Request, limit: int) -> bytes:
+    """The body, for a route that has its own way to tell who sent it."""
+    return b"".join([chunk async for chunk in _arriving(request, limit)])
+
+
+async def _arriving(request: Request, limit: int) -> AsyncIterator[bytes]:
     # An error kept in a local would form a cycle, and hold the body until the next collection.
     size, refusal = 0, f"the body is over the limit of {limit:,} bytes"
     if int(request.headers.get("content-length", 0)) > limit:
@@ -82,8 +104,6 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             yield chunk
     except ClientDisconnect:
         raise Invalid("the body was cut short") from None
-    # The caller was let in on the headers, which may have come long before the body.
-    (await service_of(request).access()).confirm(request.state.caller)
 
 
 def reply(model: BaseModel, status: int = 200) -> Response:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from earmark.engine.control.access import TOKEN_PREFIX, Caller
+from earmark.engine.control.access import TOKEN_PREFIX, Access, Caller
 from earmark.errors import Unauthorized
 from earmark.server.service import service_of
 
@@ -15,15 +15,18 @@ _TAKE_TOKEN_IN_QUERY = ("/v1/stream", "/mcp")
 
 async def caller_of(connection: HTTPConnection) -> Caller:
     # Async, as every dependency here must be: FastAPI sends any other through a thread.
-    service = service_of(connection)
+    return admitted(connection, await service_of(connection).access())
+
+
+def admitted(connection: HTTPConnection, access: Access) -> Caller:
     scheme, _, credential = connection.headers.get("authorization", "").partition(" ")
     credential = credential.strip() if scheme.lower() == "bearer" else ""
     if not credential and connection.scope["path"].endswith(_TAKE_TOKEN_IN_QUERY):
         credential = connection.query_params.get("token", "")
         if credential and not credential.startswith(TOKEN_PREFIX):  # URLs end up in proxies' logs.
             raise Unauthorized("`token` takes a token from /v1/tokens; send a key as a header")
-    caller = connection.state.caller = (await service.access()).identify(credential)
-    service.rates.admit(caller)
+    caller = connection.state.caller = access.identify(credential)
+    service_of(connection).rates.admit(caller)
     return caller
 
 

@@ -170,7 +170,10 @@ async def _call_tool(
         with validating():
             given = tool.arguments.model_validate(call.arguments or {})
         work = partial(tool.run, service.engine, asker, given)
-        return await run_on(getattr(service.pools, tool.pool), work)
+        result = await run_on(getattr(service.pools, tool.pool), work)
+        if tool.destructive:
+            await service.drop_blocks(asker.tenant, asker.user_id)
+        return result
     except EarmarkError as error:
         said = types.TextContent(type="text", text=f"{error.code}: {error}")
         return types.CallToolResult(content=[said], is_error=True)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from earmark.errors import Unavailable
 from earmark.server.board import FullAt, Row
@@ -19,6 +20,10 @@ logger = logging.getLogger(__name__)
 _STREAMS_WAIT_S = 10
 # Well under Prometheus's 10 s for a scrape.
 _FIGURES_WAIT_S = 2
+
+
+class WorkerDown(Exception):
+    """It has died, or is still starting."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +47,26 @@ class Peers:
         """Whether another worker has the user on a call, and this one has not."""
         return not self.own.has(owner) and any(row.has(owner) for row in self.others.values())
 
+    def home(self, owner: Owner) -> int:
+        """The worker that holds the user's calls on hosted platforms."""
+        return crc32(repr(tuple(owner)).encode()) % len(self.rows)
+
+    async def ask(self, index: int, verb: str, *arguments: object) -> Any:
+        try:
+            return await self._ask(index, _STREAMS_WAIT_S, verb, arguments)
+        except (ConnectionError, EOFError, FileNotFoundError):
+            raise WorkerDown from None
+        except OSError:
+            raise Unavailable(
+                "the worker that holds this user's call does not answer; try again"
+            ) from None
+
     async def tell(self, owner: Owner, verb: str, *arguments: object) -> None:
         """Have it done by each worker with a stream of the user. A dead one holds nothing."""
 
         async def one(index: int) -> None:
-            try:
-                with suppress(ConnectionError, EOFError):
-                    await self._ask(index, _STREAMS_WAIT_S, verb, arguments)
-            except OSError:
-                raise Unavailable(
-                    "the worker that holds this user's stream does not answer; try again"
-                ) from None
+            with suppress(WorkerDown):
+                await self.ask(index, verb, *arguments)
 
         holders = [index for index, row in self.others.items() if row.streams_of(owner)]
         await asyncio.gather(*map(one, holders))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from starlette.requests import HTTPConnection
@@ -16,6 +16,7 @@ from earmark.errors import RateLimited, Unavailable
 from earmark.events import StreamOptions
 from earmark.server.limits.rates import Rates
 from earmark.server.peers import Peers
+from earmark.server.platforms.calls import Calls
 from earmark.shapes.records import Owner
 from earmark.shapes.requests import ForgetRequest
 from earmark.shapes.settings import Settings
@@ -28,6 +29,8 @@ _ASR_STREAMS_PER_CORE = 2
 # A file is held in memory while it waits to be heard, and may take 32 MiB.
 MAX_FILES = 16
 MAX_TOKEN_STREAMS = 8
+# A store that has not given the keys by then is taken to be away.
+_KEYS_WAIT_S = 0.25
 
 
 class Service:
@@ -49,6 +52,8 @@ class Service:
         self.cut_off = 0
         """How many streams were stopped before all that they held was stored."""
         self.pools = Pools()
+        self.calls = Calls(lambda: self.engine, self.pools, peers)
+        """Those of hosted platforms."""
         self.rates = Rates(settings.max_requests_per_s, shared=peers.full_at if peers else None)
         self._max_streams = settings.max_streams
         self._refreshing: asyncio.Future[None] | None = None
@@ -77,6 +82,15 @@ class Service:
             await asyncio.shield(self._refreshing)
             if not joined:
                 break
+        return access
+
+    async def last_known_access(self) -> Access:
+        """The keys, even while the store is away, for a route that can do without the store."""
+        if not (access := self.engine.access).was_read:
+            return await self.access()
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(_KEYS_WAIT_S):
+                await self.access()
         return access
 
     def admit_stream(self, caller: Caller) -> None:
@@ -124,7 +138,8 @@ class Service:
             self._files -= 1
 
     async def settle(self, tenant: str, user_id: str) -> None:
-        """Wait for the last writes of the user's closed streams. A client cannot see them end."""
+        """Wait for the last writes of the user's calls and closed streams, which no client sees."""
+        await self.calls.at_home(Calls.settle, Owner(tenant, user_id))
         await self.settle_here(tenant, user_id)
         if self.peers:
             await self.peers.tell(Owner(tenant, user_id), "settle", tenant, user_id)
@@ -133,11 +148,17 @@ class Service:
         for driver in list(self._streams.get(Owner(tenant, user_id), ())):
             await driver.settle()
 
-    async def forget_on_streams(self, tenant: str, request: ForgetRequest) -> None:
-        """Open streams hold words that the store has yet to see."""
+    async def forget_unstored(self, tenant: str, request: ForgetRequest) -> None:
+        """Open streams and calls hold words that the store has yet to see."""
+        owner = Owner(tenant, request.user_id)
+        await self.calls.at_home(Calls.settle, owner, forgetting=not request.dry_run)
         await self.forget_here(tenant, request)
         if self.peers:
-            await self.peers.tell(Owner(tenant, request.user_id), "forget", tenant, request)
+            await self.peers.tell(owner, "forget", tenant, request)
+
+    async def drop_blocks(self, tenant: str, user_id: str) -> None:
+        """After a forget, so that no call on a platform is shown an earlier block again."""
+        await self.calls.at_home(Calls.forget, Owner(tenant, user_id))
 
     async def forget_here(self, tenant: str, request: ForgetRequest) -> None:
         await self.settle_here(tenant, request.user_id)

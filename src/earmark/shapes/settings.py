@@ -5,11 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, JsonValue, SecretStr
+from pydantic import Field, HttpUrl, JsonValue, SecretStr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from earmark.errors import Invalid, validating
-from earmark.shapes.fields import Timezone
+from earmark.shapes.fields import Id, Timezone
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -66,6 +66,12 @@ class Settings(BaseSettings):
     llm_api_key: SecretStr | None = None
     llm_timeout_s: float = Field(default=120, gt=0)
     llm_voice: str = Field(default="alloy", min_length=1)
+    proxy_base_url: HttpUrl | None = Field(default=None, repr=False)
+    proxy_api_key: SecretStr | None = None
+    proxy_recall_ms: float = Field(default=1000, gt=0, le=5000)
+    vapi_secret: SecretStr | None = Field(default=None, min_length=1)
+    elevenlabs_secret: SecretStr | None = Field(default=None, min_length=1)
+    webhook_tenant: Id | None = None
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:

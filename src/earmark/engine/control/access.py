@@ -76,6 +76,15 @@ class Access:
     def has_keys(self) -> bool:
         return bool(self._keys)
 
+    @property
+    def was_read(self) -> bool:
+        return self._read_at > -float("inf")
+
+    @property
+    def tenants(self) -> set[str]:
+        """Those that have a key in force."""
+        return {key.tenant for key in self._keys.values() if key.revoked is None}
+
     def refresh(self) -> None:
         began = time.monotonic()
         with self._database.reading() as connection:

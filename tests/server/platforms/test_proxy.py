@@ -1,0 +1,278 @@
+import threading
+
+import httpx
+import openai
+import pytest
+from fastapi import Response
+
+from earmark.errors import Unavailable
+from earmark.server.platforms import call
+from earmark.server.private import private_server
+from tests.helpers import eventually
+from tests.server.platforms.conftest import Caller
+from tests.server.platforms.upstream import DONE, blocks, event
+
+PATH = "/v1/proxy/chat/completions"
+SISTER, DENTIST = "Where does my sister live?", "Who is my dentist?"
+TOOL_CALL = {"id": "t", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+TOOL_USE = [
+    {"role": "assistant", "content": None, "tool_calls": [TOOL_CALL]},
+    {"role": "tool", "tool_call_id": "t", "content": "Rain."},
+]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def test_one_block_stands_before_the_last_user_message_and_the_rest_is_as_sent(dana, llm):
+    dana.ask()
+    assert "Dana" in llm.messages[1]["content"]
+    dana.ask(DENTIST)
+    dana.ask(DENTIST, "Dr Okafor.", SISTER, temperature=0.5, extra_body={"novel": {"a": [1]}})
+    [block] = blocks(llm.messages)
+    assert "Leeds" in block
+    assert llm.requests[-1] == {
+        "model": "m",
+        "temperature": 0.5,
+        "novel": {"a": [1]},
+        "messages": [
+            {"role": "system", "content": "Be brief."},
+            user(DENTIST),
+            {"role": "assistant", "content": "Dr Okafor."},
+            user(block),
+            user(SISTER),
+        ],
+    }
+
+
+def test_the_upstream_gets_the_operators_key_and_no_header_of_the_clients(stranger, llm):
+    llm.refusal = Response("{}", headers={"set-cookie": "a=b", "openai-organization": "ours"})
+    for _ in range(2):
+        headers = stranger.names | {"cookie": "c=d", "x-api-key": stranger.http.key}
+        answer = stranger.http.post(PATH, json={"messages": [user("Hi")]}, headers=headers)
+    sent = llm.headers[-1]
+    assert sent["authorization"] == "Bearer the-operator's"
+    assert set(sent) == {"authorization", "content-length", "content-type", "host", "user-agent"}
+    assert not {"set-cookie", "openai-organization"} & set(answer.headers)
+
+
+def test_a_stream_comes_through_as_it_is_made_and_byte_for_byte(stranger, llm):
+    first, gate = event({"tool_calls": [TOOL_CALL | {"index": 0}]}, novel="é"), threading.Event()
+    llm.steps = [first, gate, b": a comment\n\n", DONE]
+    body = {"messages": [user("Hi")], "stream": True}
+    with stranger.http.stream("POST", PATH, json=body, headers=stranger.names) as answer:
+        assert answer.headers["content-type"].startswith("text/event-stream")
+        chunks = answer.iter_bytes()
+        assert next(chunks) == first
+        gate.set()
+        assert b"".join(chunks) == b": a comment\n\n" + DONE
+    [chunk] = stranger.ask("Hi", stream=True)
+    assert (chunk.novel, chunk.choices[0].delta.tool_calls[0].function.name) == ("é", "weather")
+
+
+def test_a_refusal_comes_through_and_a_stream_that_breaks_is_seen_to(stranger, llm):
+    llm.steps = [event({"content": "It is"}), None]
+    with pytest.raises((httpx.RemoteProtocolError, openai.APIConnectionError)):
+        list(stranger.ask("I keep bees.", stream=True))
+    llm.refusal = Response('{"error": {"message": "Slow down."}}', 429, {"retry-after": "7"})
+    with pytest.raises(openai.RateLimitError, match="Slow down") as refused:
+        stranger.ask("I keep bees.")
+    assert refused.value.response.headers["retry-after"] == "7"
+    assert stranger.hang_up() == []
+
+
+def test_guesses_retries_and_tool_results_store_each_turn_once(stranger):
+    said = ["Hello!", "I live in Leeds now.", "Since when? And do you", "What's the weather?"]
+    stranger.ask("Hello!", "I live in")
+    stranger.ask("Hello!", "I have a cat")
+    assert eventually(stranger.said) == ["Hello!"]
+    for _ in range(2):
+        list(stranger.ask(*said[:2], stream=True))
+    stranger.ask(*said)
+    assert eventually(lambda: stranger.said() == said[:3])
+    history = [
+        {"role": role, "content": [{"type": "text", "text": text}]}
+        for role, text in zip(("assistant", "user") * 2, said, strict=True)
+    ]
+    stranger.ask(*history, *TOOL_USE)
+    assert stranger.hang_up() == said
+    assert [turn.role for turn in stranger.items(kind="turn")] == ["assistant", "user"] * 2
+
+
+def test_a_request_that_is_called_off_stops_the_upstream_and_is_no_turn(stranger, llm):
+    llm.steps = [event({"content": "Oh"}), threading.Event(), DONE]
+    with stranger.ask("Hi", "Hello!", "I am allergic to", stream=True) as stream:
+        next(stream)
+    assert llm.left.wait(20)
+    assert stranger.hang_up() == ["Hi", "Hello!"]
+
+
+def test_the_last_words_are_stored_once_the_call_is_quiet(stranger, monkeypatch):
+    monkeypatch.setattr(call, "QUIET_S", 0.01)
+    list(stranger.ask("I keep", stream=True))
+    assert eventually(stranger.said) == ["I keep"]
+    stranger.ask("I keep bees and hens.", "Lovely.", "Bye.")
+    assert eventually(lambda: stranger.said() == ["I keep bees and hens.", "Lovely.", "Bye."])
+
+
+def test_a_follow_up_and_a_style_lean_on_a_turn_that_is_not_stored_yet(stranger, llm):
+    homes = [
+        "Anya lives in Leeds.",
+        *(f"{name} lives in Hull." for name in ["Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal"]),
+    ]
+    stranger.remember(*homes, session_id="earlier")
+    stranger.ask("Please speak slower. I saw Anya today.", "How nice.", "Where does she live?")
+    [block] = blocks(llm.messages)
+    assert "Leeds" in block.partition("Memories")[2].splitlines()[1]
+    assert "slow pace" in block
+
+
+def test_servers_that_take_turns_store_one_call_in_order(stranger):
+    said = ["I keep bees.", "How many hives?", "Three hives.", "Any honey?", "Ten jars.", "Good."]
+    with (
+        private_server(stranger.engine) as url,
+        httpx.Client(base_url=url, trust_env=False) as http,
+    ):
+        http.key = stranger.http.key
+        other = Caller(stranger.engine, http)
+        other.names = stranger.names
+        other.ask("I keep")
+        stranger.ask(*said[:3])
+        assert eventually(lambda: stranger.said() == said[:2])
+        other.ask(*said[:5])
+        assert eventually(lambda: stranger.said() == said[:4])
+        other.ask(*said, "Bye")
+        stranger.ask(*said, "Bye for now.", "Bye!", "Wait.")
+        assert eventually(lambda: len(stranger.said()) == 8)
+    assert stranger.hang_up() == [*said, "Bye for now.", "Bye!", "Wait."]
+
+
+def test_calls_with_no_id_are_told_apart_by_their_words_even_after_a_restart(stranger):
+    names = {"Earmark-User": stranger.user_id}
+    with (
+        private_server(stranger.engine) as url,
+        httpx.Client(base_url=url, trust_env=False) as http,
+    ):
+        http.key = stranger.http.key
+        before = Caller(stranger.engine, http)
+        before.ask("Hello!", "I keep", headers=names)
+        before.ask("Hello!", "I keep bees.", headers=names)
+        before.ask("Hello!", "I keep bees.", "How many?", "Three.", headers=names)
+    said = ["Hello!", "I keep bees.", "How many?", "Three.", "Nice.", "Bye."]
+    assert stranger.said() == said[:4]
+    stranger.ask(*said, headers=names)
+    assert stranger.hang_up() == said
+    stranger.ask("I like tea.", headers=names)
+    stranger.ask("I like coffee.", headers=names)
+    assert stranger.hang_up() == [*said, "I like tea.", "I like coffee."]
+    assert len({turn.sources[0].session_id for turn in stranger.items(kind="turn")}) == 3
+
+
+@pytest.mark.parametrize("selector", [{"all": True}, {"about": "Zanzibar"}])
+def test_the_history_does_not_bring_back_what_was_forgotten(stranger, selector):
+    said = ["I was in Zanzibar.", "Oh?", "Zanzibar was hot.", "I see.", "I keep bees.", "Good."]
+    stranger.ask(*said[:3])
+    stranger.post("/v1/forget", **selector)
+    stranger.ask(*said[:5])
+    stranger.ask(*said, "Bye.")
+    kept = stranger.hang_up()
+    assert kept[-3:] == ["I keep bees.", "Good.", "Bye."]
+    assert "Zanzibar" not in str(kept)
+
+
+def test_a_request_to_forget_is_obeyed_before_the_next_turn_and_ends_old_blocks(dana, llm):
+    said = [SISTER, "In Leeds.", "Please forget that my sister Anya lives in Leeds."]
+    dana.ask(SISTER, model="gpt-5.6")
+    dana.ask(*said, model="gpt-5.6")
+    assert eventually(lambda: dana.items(status="withdrawn"), seconds=5)
+    dana.ask(*said, "Done.", DENTIST, model="gpt-5.6")
+    assert "Okafor" in str(blocks(llm.messages))
+    assert "Leeds" not in str(blocks(llm.messages))
+
+
+@pytest.mark.parametrize("name", [None, "", "anonymous", "+266696687", "{{system__caller_id}}"])
+def test_a_caller_with_no_id_gets_a_reply_and_no_memory(stranger, llm, name):
+    users = stranger.http.get("/v1/users").json()
+    headers = {"Earmark-Session": "call"} | ({} if name is None else {"Earmark-User": name})
+    reply = stranger.ask("I keep bees.", "Good.", "And hens.", headers=headers, user="shared")
+    assert reply.choices[0].message.content == "Right."
+    assert not blocks(llm.messages)
+    assert stranger.http.get("/v1/users").json() == users
+
+
+def test_a_token_reaches_its_own_user_alone(dana, llm):
+    bearer = {"Authorization": f"Bearer {dana.post('/v1/tokens').json()['token']}"}
+    dana.ask(SISTER, headers=bearer)
+    assert "Leeds" in blocks(llm.messages)[0]
+    with pytest.raises(openai.PermissionDeniedError):
+        dana.ask(SISTER, headers=bearer | {"Earmark-User": "eli"})
+    assert len(llm.requests) == 1
+
+
+def test_with_the_store_away_the_reply_comes_and_the_turns_are_stored_later(dana, llm, monkeypatch):
+    def away(*_, **__):
+        raise Unavailable("the store does not answer")
+
+    with monkeypatch.context() as patched:
+        for verb in ("draft", "remember"):
+            patched.setattr(dana.engine, verb, away)
+        patched.setattr(dana.engine.access, "refresh", away)
+        patched.setattr("earmark.engine.control.access.FRESH_S", 0)
+        assert dana.ask("Hi", "Hello!", SISTER).choices[0].message.content == "Right."
+        assert not blocks(llm.messages)
+    assert dana.hang_up() == ["Hi", "Hello!", SISTER]
+
+
+@pytest.mark.parametrize(
+    "caching",
+    [
+        {"model": "gpt-5.6-mini"},
+        {"model": "openai/gpt-6"},
+        {"extra_body": {"cache_control": {"type": "ephemeral"}}},
+    ],
+)
+def test_with_a_breakpoint_cache_each_prompt_begins_with_the_last(dana, llm, caching):
+    said = [SISTER, "In Leeds.", DENTIST, "Dr Okafor.", "And where does Anya live?"]
+    dana.ask(**caching)
+    for length in (1, 3, 5):
+        before = llm.messages
+        dana.ask("Hello, Dana!", *said[:length], **caching)
+        assert llm.messages[: len(before)] == before
+    assert "".join(blocks(llm.messages)).count("Okafor.") <= 2  # The claim, and the reply.
+    assert "".join(blocks(llm.messages)).count("My name is Dana") == 1
+
+
+def test_replayed_thinking_keeps_its_blocks_until_a_forget_takes_both(dana, llm):
+    def think(*history):
+        reply = dana.ask(*history, reasoning_effort="low").choices[0].message
+        return [*history, reply.model_dump(exclude_none=True)]
+
+    def thoughts():
+        return sum("thinking_blocks" in message for message in llm.messages)
+
+    history = think(user(SISTER))
+    dana.remember("My sister Anya has a dog.", session_id="earlier")
+    history = think(*history, TOOL_USE[1])
+    history = think(*history, user(DENTIST))
+    assert (thoughts(), "Leeds" in blocks(llm.messages)[0]) == (2, True)
+    dana.post("/v1/forget", about="Leeds")
+    history = think(*history, TOOL_USE[1])
+    history = think(*history, TOOL_USE[1])
+    think(*history, user("Thanks."))
+    assert (thoughts(), "Leeds" in str(blocks(llm.messages))) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "cause"),
+    [
+        ({"messages": "Hi"}, {}, "messages"),
+        ({"messages": [], "call": {"id": 5}}, {}, "call.id"),
+        ({"messages": []}, {"Earmark-User": "x" * 300}, "user_id"),
+        ({"messages": []}, {"Earmark-User": b"Jos\xe9"}, "UTF-8"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(http, llm, body, headers, cause):
+    refused = http.post(PATH, json=body, headers=headers)
+    assert (refused.status_code, llm.requests) == (422, [])
+    assert cause in refused.json()["error"]["message"]
