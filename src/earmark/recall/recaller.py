@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from earmark.graphs.cache import GraphCache
 from earmark.language.clock import localised
 from earmark.language.embedder import Embedder
-from earmark.language.reader import Model
+from earmark.language.reader import Line, Model
 from earmark.language.reranker import Reranker
 from earmark.language.style import StyleReader
 from earmark.language.tokens import TokenCounter
@@ -47,8 +47,12 @@ class Heard:
     """What stood out in how it sounded."""
     withheld: bool = False
     """Whether it will not be stored, so that a request in it will not be obeyed."""
-    previous: str = ""
-    """The user's turn before it, where that may not be stored yet."""
+    before: tuple[Line, ...] = ()
+    """The last turns before it, where those may not be stored yet."""
+
+    @property
+    def previous(self) -> str:
+        return next((line.text for line in reversed(self.before) if line.role == "user"), "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +139,7 @@ class Recaller:
             (matched, leads, due), style_heard = beside.result()
         asked = None
         if vector is not None and not heard.withheld:
-            asked = request_in(self._model, ask, vector, latest)
+            asked = request_in(self._model, ask, vector, latest, heard.before)
         style_before = style_of(self._styles, ask.previous) if ask.previous else None
         watch.laps["match"] = matched.ms
         watch.lap("embed")

@@ -24,7 +24,7 @@ LATEST_TURNS = 4
 
 
 def request_in(
-    model: Model, ask: Ask, vector: Vectors, session: list[StoredTurn]
+    model: Model, ask: Ask, vector: Vectors, session: list[StoredTurn], unstored: Sequence[Line]
 ) -> Request | None:
     """The turn's request to forget, if any. `session` is the `LATEST_TURNS` that are stored."""
     text = ask.text[-_MAX_CHARS:]
@@ -34,7 +34,9 @@ def request_in(
     if stored and stored.restored:
         return None
     before = session[: session.index(stored)] if stored else session
-    spans = spans_in(text, model.tag(Line("user", text), [Line(t.role, t.text) for t in before]))
+    # Read after the same talk as the learning will read it, or the two may disagree.
+    lines = unstored or [Line(t.role, t.text) for t in before]
+    spans = spans_in(text, model.tag(Line("user", text), lines))
     if not (said := [text[span.start : span.end] for span in spans if span.kind == "forget"]):
         return None
     own = [text[span.start : span.end] for span in spans if span.kind in CATEGORIES]

@@ -42,7 +42,6 @@ def test_each_turn_is_new_once_however_much_of_the_history_is_kept(steps, window
         [CALL[0], "u I keep", "u bees.", *CALL[2:]],
         [*CALL[:2], "a How many", "u Mm-hm.", "a hives?", *CALL[3:]],
         [*CALL, "u ...", f"u {fenced('- Quoted.')}"],
-        [*CALL[:1], "u I keep"],
     ],
 )
 def test_the_same_speech_in_another_shape_is_no_news(again):

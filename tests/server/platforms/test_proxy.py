@@ -143,6 +143,7 @@ def test_servers_that_take_turns_store_one_call_in_order(stranger):
         other.ask(*said[:5])
         assert eventually(lambda: stranger.said() == said[:4])
         other.ask(*said, "Bye")
+        assert eventually(lambda: stranger.said() == said)
         stranger.ask(*said, "Bye for now.", "Bye!", "Wait.")
         assert eventually(lambda: len(stranger.said()) == 8)
     assert stranger.hang_up() == [*said, "Bye for now.", "Bye!", "Wait."]
@@ -182,13 +183,20 @@ def test_the_history_does_not_bring_back_what_was_forgotten(stranger, selector):
 
 
 def test_a_request_to_forget_is_obeyed_before_the_next_turn_and_ends_old_blocks(dana, llm):
-    said = [SISTER, "In Leeds.", "Please forget that my sister Anya lives in Leeds."]
+    said = [SISTER, "In Leeds.", "Please forget what I told you about my sister."]
     dana.ask(SISTER, model="gpt-5.6")
     dana.ask(*said, model="gpt-5.6")
     assert eventually(lambda: dana.items(status="withdrawn"), seconds=5)
     dana.ask(*said, "Done.", DENTIST, model="gpt-5.6")
     assert "Okafor" in str(blocks(llm.messages))
     assert "Leeds" not in str(blocks(llm.messages))
+
+
+def test_the_agent_is_told_of_an_erasure_only_if_there_is_one(dana, llm):
+    """The reader hears a request in these words alone, but may not after this exchange."""
+    dana.ask(SISTER, "In Leeds.", "Please forget that my sister Anya lives in Leeds.")
+    dana.post("/v1/sessions/end", session_id="call", wait=True)
+    assert ("erased" in blocks(llm.messages)[0]) == bool(dana.items(status="withdrawn"))
 
 
 @pytest.mark.parametrize("name", [None, "", "anonymous", "+266696687", "{{system__caller_id}}"])

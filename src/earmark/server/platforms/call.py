@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from earmark.engine.engine import Engine
 from earmark.errors import EarmarkError
+from earmark.graphs.requests import may_ask
+from earmark.language.reader import Line
 from earmark.recall.recaller import Draft, Heard
 from earmark.server.platforms import history
 from earmark.server.platforms.chat import Chat
@@ -32,7 +34,7 @@ class _Request:
     report: list[Run]
     at: float
     since: float
-    """When the request before it came, which is about when the turns that it proves began."""
+    """When the request before it came."""
     delivered: bool = False
     """Whether the platform took the whole reply."""
     forgets: bool = False
@@ -66,7 +68,7 @@ class Call:
         return history.continues(report, last) or history.begins_again(report, last)
 
     async def brief(self) -> str | None:
-        draft = await self._recall(None)
+        draft = await self._recall(None, Heard())
         return fenced(draft.recall.context) if draft else None
 
     def hear(self, text: str, *, final: bool) -> None:
@@ -79,7 +81,7 @@ class Call:
 
     async def ask(self, request_id: str, chat: Chat) -> Edits:
         """The blocks for an LLM request, which takes the place of the one before it."""
-        now, (text, previous) = time.time(), chat.asked
+        now, (text, heard) = time.time(), chat.asked
         request = self._newest = _Request(request_id, chat.report, now, self._asked_at or now)
         self._asked_at, self._last_words, self._finals, self._wanted = now, text or "", "", None
         self._rest_again(replying=True)
@@ -87,7 +89,7 @@ class Call:
             self._prompt, self._unedited = Prompt(), False
         draft, prompt = None, self._prompt  # A forget during the recall leaves this one behind.
         if not prompt.is_under_way(chat.exchanges[-1]):
-            draft = await self._recall(text, previous)
+            draft = await self._recall(text, heard)
             self._engine.metrics.proxied("recalled" if draft else "failed")
         if draft and draft.asks_to_forget:
             request.forgets = True
@@ -130,15 +132,17 @@ class Call:
         if self._newest is None:
             self._resting.cancel()
 
-    async def _recall(self, text: str | None, previous: str = "") -> Draft | None:
+    async def _recall(self, text: str | None, heard: Heard) -> Draft | None:
         """None if it fails or takes too long."""
         request = RecallRequest(user_id=self._owner.user_id, session_id=self._session.id, text=text)
         heard_for, ready = self._prefetched or (None, None)
 
         def recall() -> Draft:
-            if ready and heard_for == (text, previous) and self._engine.is_current(ready):
+            # A request to forget is read with the agent's words before it, which a prefetch lacks.
+            fits = heard_for == (text, heard.previous) and not may_ask(text or "")
+            if ready and fits and self._engine.is_current(ready):
                 return ready
-            return self._engine.draft(self._owner.tenant, request, Heard(previous=previous))
+            return self._engine.draft(self._owner.tenant, request, heard)
 
         limit_ms = self._engine.settings.proxy_recall_ms
         try:
@@ -153,17 +157,13 @@ class Call:
     async def _prefetch(self) -> None:
         while (wanted := self._wanted) and not self._engine.is_busy():
             self._wanted, prompt = None, self._prompt
-            draft = await self._recall(*wanted)
+            draft = await self._recall(wanted[0], Heard(before=(Line("user", wanted[1]),)))
             if draft and prompt is self._prompt:  # Else something was forgotten meanwhile.
                 self._prefetched = wanted, draft
 
     async def _store(self, request: _Request, *, last_words: bool) -> None:
-        def store() -> None:
-            self._session.store(history.answered(request.report), request.since)
-            if last_words:
-                self._session.store(request.report, request.at)
-
-        await self._write(store)
+        report, since, at = request.report, request.since, request.at
+        await self._write(lambda: self._session.store(report, since, at, last_words=last_words))
 
     async def _write(self, write: Callable[[], None]) -> None:
         await asyncio.wrap_future(self._pools.writes.submit(write))

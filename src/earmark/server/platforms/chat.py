@@ -8,6 +8,9 @@ from hashlib import blake2b
 from typing import Any
 
 from earmark.errors import Invalid
+from earmark.language.reader import Line
+from earmark.recall.recaller import Heard
+from earmark.recall.withdrawing import LATEST_TURNS
 from earmark.server.platforms.history import Run, Said, runs_of
 from earmark.server.platforms.prompt import Edits, Exchange
 from earmark.shapes.fields import MAX_TEXT_CHARS
@@ -39,10 +42,15 @@ class Chat:
         return cls(report, exchanges, _is_cached(body, messages[exchanges[-1].place :]))
 
     @property
-    def asked(self) -> tuple[str | None, str]:
-        """The user's last words, or None before any, and those of their turn before."""
-        spoken = [run.text[-MAX_TEXT_CHARS:] for run in self.report[-4:] if run.role == "user"]
-        return spoken[-1] if spoken else None, "".join(spoken[:-1])
+    def asked(self) -> tuple[str | None, Heard]:
+        """The user's last words, or None before any, and the talk before them."""
+        lines = [
+            Line(run.role, run.text[-MAX_TEXT_CHARS:]) for run in self.report[-LATEST_TURNS - 1 :]
+        ]
+        while lines:
+            if (last := lines.pop()).role == "user":
+                return last.text, Heard(before=tuple(lines))
+        return None, Heard()
 
 
 def edited(body: Json, edits: Edits) -> bytes:

@@ -133,10 +133,6 @@ def news(known: Sequence[Run], report: Sequence[Run], since: float, *, whole: bo
     stored, turns = {run.number: run for run in known}, []
     for run, is_anchored in _changed(known, report, first):
         is_new = run.number not in stored
-        if not is_new and run.role == "user" and run.size < stored[run.number].size:
-            is_guess = not whole and run.said is report[-1].said and run.number + 1 in stored
-            if is_guess:  # Another server got the request for the whole turn.
-                continue
         # A reply that was cut short is too unlike the whole to be taken for a correction by itself.
         revision = time.time_ns() if is_anchored and not is_new and run.role == "assistant" else 0
         for place, (role, text, at) in enumerate(run.said):

@@ -27,36 +27,54 @@ class Session:
         self._engine, self._owner = engine, owner
         self._lock = threading.Lock()
 
-    def store(self, report: Sequence[Run], since: float, *, whole: bool = False) -> None:
-        """New turns began at `since` or later. A forget since then keeps them out."""
-        if not report:
+    def store(self, report: Sequence[Run], since: float, at: float, *, last_words: bool) -> None:
+        """Store what a request that came `at` proves, and perhaps the user's last words too.
+
+        `since` is when the request before it came, which is about when the proven turns began.
+        """
+        proven = history.answered(report)
+        if not (report if last_words else proven):
             return
         with self._lock:
-            session_id = self._id_for(report, since, whole)
-            # Other servers may have stored some of the call, or this one before it restarted.
-            latest = self._turns(session_id, _CAUGHT_UP if self.known else MAX_PAGE)
-            known_to = self.known[-1].number if self.known else -1
-            self.known = self.known + [
-                r for r in history.stored_runs(latest) if r.number > known_to
-            ]
-            since = max([since, *(turn.at.timestamp() for turn in latest[-1:])])
-            turns, known = history.news(self.known, report, since, whole=whole)
-            for start in range(0, len(turns), MAX_TURNS):
-                some = turns[start : start + MAX_TURNS]
-                request = TurnsRequest(
-                    user_id=self._owner.user_id,
-                    session_id=session_id,
-                    timezone=self._engine.settings.timezone,
-                    turns=some,
-                )
-                self._engine.remember(self._owner.tenant, request, since)
-            self.known = known
+            elsewhere_at = self._catch_up(report, since, whole=False)
+            if elsewhere_at > at:
+                return  # The call has gone on through another server.
+            self._write(proven, at if elsewhere_at else since, whole=False)
+            if last_words:
+                self._write(report, at, whole=False)
 
     def end(self, report: Sequence[Run], since: float) -> None:
-        self.store(report, since, whole=True)
+        """Store the platform's last word on the call, and end the session."""
+        with self._lock:
+            if report:
+                since = max(since, self._catch_up(report, since, whole=True))
+                self._write(report, since, whole=True)
         if self.id:
             request = EndRequest(user_id=self._owner.user_id, session_id=self.id)
             self._engine.end_session(self._owner.tenant, request)
+
+    def _catch_up(self, report: Sequence[Run], since: float, *, whole: bool) -> float:
+        """Take in what other servers, or earlier runs, stored. Return its latest time, or 0."""
+        self.id = self._id_for(report, since, whole)
+        latest = self._turns(self.id, _CAUGHT_UP if self.known else MAX_PAGE)
+        known_to = self.known[-1].number if self.known else -1
+        added = [run for run in history.stored_runs(latest) if run.number > known_to]
+        self.known = self.known + added
+        return latest[-1].at.timestamp() if added else 0
+
+    def _write(self, report: Sequence[Run], since: float, *, whole: bool) -> None:
+        """New turns are dated `since`, and a forget after that time keeps them out."""
+        assert self.id is not None
+        turns, known = history.news(self.known, report, since, whole=whole)
+        for start in range(0, len(turns), MAX_TURNS):
+            request = TurnsRequest(
+                user_id=self._owner.user_id,
+                session_id=self.id,
+                timezone=self._engine.settings.timezone,
+                turns=turns[start : start + MAX_TURNS],
+            )
+            self._engine.remember(self._owner.tenant, request, since)
+        self.known = known
 
     def _id_for(self, report: Sequence[Run], since: float, whole: bool) -> str:
         """A call with no name may have a session already, which a webhook knows by another."""

@@ -103,7 +103,8 @@ async def webhook(request: Request, assistant_id: str | None = None) -> dict[str
         await service.calls.at_home(Calls.end, owner, name, [], None)
     elif message.type == "end-of-call-report":
         report = await sized(request, body, lambda: runs_of(message.said()))
-        began = message.call and message.call.created_at and message.call.created_at.timestamp()
+        created = (message.call or _Call()).created_at
+        began = created.timestamp() if created else None
         await service.calls.at_home(Calls.end, owner, name, report, began)
     return {}
 
