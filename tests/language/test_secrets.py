@@ -22,6 +22,11 @@ MASKED = {
     "my social is five three oh dash one eight dash double four six two": (
         "my social is [national id]"
     ),
+    "the gate code is five five nine oh star": "the gate code is [PIN]",
+    "my n i number is j t five five oh two one nine a": "my n i number is [national id]",
+    "the side door's oh nine oh nine": "the side door's [PIN]",
+    "the passphrase is correct otter lamp river": "the passphrase is [password]",
+    "password is priya at the rate one two three": "password is [password]",
 }
 KEPT = [
     "My order number is 4111 1111 1111 1111.",
@@ -39,6 +44,8 @@ KEPT = [
     "my sort code is twenty forty five eleven",
     "the password is wrong apparently",
     "my password manager is called bitwarden",
+    "set an alarm for seven fifteen",
+    "Your password needs eight characters and one number.",
 ]
 
 
@@ -95,6 +102,19 @@ def test_pieces_and_the_read_back_are_masked_until_another_number_is_asked_for(m
 )
 def test_a_harmless_number_stays_though_the_talk_hints_at_a_secret(masker, question, answer):
     assert call(masker, f"A: {question}", answer)[1] == answer
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "masked"),
+    [
+        ("Read me the code.", "b for bravo six four t for tango nine one", "[one-time code]"),
+        ("What's your memorable word?", "scarborough", "[password]"),
+        ("Your PIN and your postcode?", "four four eight two", "[PIN]"),
+    ],
+)
+def test_an_answer_is_masked_whole_and_known_when_resent(masker, question, answer, masked):
+    assert call(masker, f"A: {question}", answer)[1] == masked
+    assert is_masking_of(masked, answer)
 
 
 def test_only_the_listed_kinds_are_masked():
