@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from earmark.evals.calls.files import Caller, Mark, MarkedTurn
+from earmark.language.secrets import MARKERS
 from earmark.language.terms import terms, words
 from earmark.shapes.models import CATEGORIES, Item
 
@@ -69,6 +70,8 @@ def _claims(caller: Caller, claims: Sequence[Item], withdrawn: set[str]) -> Iter
 
 def _withholding(turn: MarkedTurn, stored: str) -> Iterator[Outcome]:
     said = words(turn.text)
+    for marker in MARKERS.values():  # The "one" of a one-time code is not a digit that was kept.
+        stored = stored.replace(marker, " ")
     blocks = SequenceMatcher(None, said, words(stored), autojunk=False).get_matching_blocks()
     kept = {place for block in blocks for place in range(block.a, block.a + block.size)}
 
