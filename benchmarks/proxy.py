@@ -29,6 +29,7 @@ TURNS = 5_000
 USER = f"user of {TURNS}"
 EXCHANGES = 20  # In a call.
 INSTRUCTIONS = "You are a warm voice assistant, and you keep your answers short. " * 60
+REPLY_S = 0.02  # From its first token to its end.
 SPEAKING_S = 0.25  # Before each request, so that the last one's turns have been learned.
 
 
@@ -40,8 +41,10 @@ class Llm(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         asked = self.rfile.read(int(self.headers["content-length"]))
-        stream = b"data: %d\n\ndata: [DONE]\n\n" % (OPENING.encode() in asked)
-        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(stream), stream))
+        token = b"data: %d\n\n" % (OPENING.encode() in asked)
+        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 23\r\n\r\n" + token)
+        time.sleep(REPLY_S)
+        self.wfile.write(b"data: [DONE]\n\n")
 
 
 @contextmanager
@@ -53,11 +56,15 @@ def upstream() -> Iterator[int]:
         process.terminate()
 
 
-def first_token(connection: HTTPConnection, messages: list[dict[str, str]], call: int) -> bytes:
+def first_token(connection: HTTPConnection, messages: list[dict[str, str]], call: int) -> float:
+    """The time at which it came."""
     body = json.dumps({"model": "any", "stream": True, "messages": messages})
     headers = {"earmark-user": USER, "earmark-session": f"call {call}"}
     connection.request("POST", "/v1/proxy/chat/completions", body.encode(), headers)
-    return connection.getresponse().read()
+    token, came = (answer := connection.getresponse()).read1(), time.perf_counter()
+    answer.read()
+    assert token.startswith(b"data: 1") == ("x-accel-buffering" in answer.headers), "no block"
+    return came
 
 
 def measure(ports: list[int], questions: list[str], replies: list[str]) -> np.ndarray:
@@ -71,9 +78,10 @@ def measure(ports: list[int], questions: list[str], replies: list[str]) -> np.nd
         for arm in (direct, recall, proxy):
             time.sleep(SPEAKING_S)
             began = time.perf_counter()
-            answer = recall(question) if arm is recall else first_token(arm, messages, call)
-            times.append((time.perf_counter() - began) * 1000)
-        assert answer.startswith(b"data: 1"), "the proxy added no block"
+            if arm is recall:
+                recall(question)
+            came = time.perf_counter() if arm is recall else first_token(arm, messages, call)
+            times.append((came - began) * 1000)
         messages.append({"role": "assistant", "content": reply})
     return np.reshape(times, (-1, 3))[EXCHANGES:]  # The first call warms up.
 

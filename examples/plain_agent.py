@@ -34,6 +34,7 @@ async def answer(call: Call, llm: AsyncOpenAI, history: list, text: str | None) 
     # Each block stays in the history and adds only what is new. So every prompt begins with the
     # one before, as caches need. It is None if nothing is new, or Earmark is slow or down.
     block = await call.block(text, after=[message["content"] for message in history])
+    history[:] = [each for each in history if each["content"] not in call.stale]  # After a forget.
     history += [{"role": "user", "content": content} for content in (block, text) if content]
     done = await llm.chat.completions.create(model=MODEL, messages=history)
     reply = done.choices[0].message.content or ""

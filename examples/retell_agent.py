@@ -77,6 +77,8 @@ class Agent:
             shown = [block for place, block in self.blocks.items() if place < last]
             text = turns[last]["content"] if turns else None  # None asks for the opening brief.
             self.blocks[last] = await self.call.block(text, after=shown)
+            stale = self.call.stale  # After a forget.
+            self.blocks = {place: b for place, b in self.blocks.items() if b not in stale}
         messages = [{"role": "user", "content": self.blocks.get(-1)}]
         for place, turn in enumerate(turns):
             messages += [{"role": "user", "content": self.blocks.get(place)}, turn]

@@ -52,8 +52,10 @@ class Agent:
 
     async def reply(self, text: str | None) -> None:
         # Each block stays in the history and adds only what is new, so prompt caches hold.
+        # A forget makes the earlier ones stale.
         shown = [message["content"] for message in self.history]
         if block := self.call and await self.call.block(text, after=shown):
+            self.history = [each for each in self.history if each["content"] not in self.call.stale]
             self.history.insert(-1 if text else 1, {"role": "user", "content": block})
         try:
             request = llm.chat.completions.create(model=MODEL, messages=self.history, stream=True)

@@ -150,6 +150,8 @@ class Memories(Recall):
     type: Literal["memories"] = "memories"
     turn_id: str | None = None
     request_id: str | None = None
+    forgotten: int = 0
+    """Once it has risen, an earlier context may show what has been forgotten."""
 
 
 class Committed(BaseModel):

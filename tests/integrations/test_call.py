@@ -208,6 +208,22 @@ async def test_the_same_words_typed_again_do_not_bring_back_what_was_forgotten(u
         assert "Leeds" not in await call.block(ASKED)
 
 
+async def test_a_forget_makes_the_earlier_blocks_stale_and_a_correction_does_not(url, dana):
+    async with Call(url, user_id=dana.user_id, **PATIENT) as call:
+        blocks = [await call.block(), await call.block(ASKED)]
+        call.commit(ASKED)
+        call.reply("In the north, I think.", "r")
+        await until(lambda: len(said(dana, call.session_id)) == 2)
+        call.reply("In the north", "r", revision=1)
+        await until(lambda: said(dana, call.session_id)[1][1] == "In the north")
+        await call.block("Suggest a dessert.", after=blocks)
+        assert not call.stale
+        await asyncio.to_thread(forget, dana, about="Leeds")
+        assert "nuts" in await call.block("What am I allergic to?", after=blocks)
+        assert call.stale.issuperset(blocks)
+        assert "Leeds" not in await call.brief()
+
+
 async def test_a_call_that_was_not_started_or_is_fed_a_buffer_loses_no_turn(url, dana):
     call = Call(url, user_id=dana.user_id, **PATIENT)
     call.reply("Hello.")

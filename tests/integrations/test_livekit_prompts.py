@@ -140,8 +140,9 @@ async def test_asking_to_forget_drops_the_kept_blocks_and_starts_a_new_chain(mem
         await scene.say("Please forget that my sister lives in Leeds.")
         await until(lambda: dana.items(status="withdrawn"))
         await scene.say(ALLERGY)
-    before, asking, after = served.seen
+        await scene.say("Thanks.")
+    before, asking, after, later = served.seen
     assert "Anya lives in Leeds" in before.blocks[0]
-    assert (asking.chained, after.chained) == (False, True)
+    assert (asking.chained, after.chained, later.chained) == (False, False, True)
     assert "nuts" in "".join(after.blocks)
     assert "Anya lives in Leeds" not in "".join(after.blocks)

@@ -1,5 +1,6 @@
 """Pipecat's real text services, against providers that mind what a prompt begins with."""
 
+import asyncio
 from itertools import pairwise
 
 import pytest
@@ -14,6 +15,7 @@ from pipecat.services.anthropic.llm import AnthropicLLMService
 from pipecat.services.openai.llm import OpenAILLMService
 from pipecat.services.openai.responses.llm import OpenAIResponsesLLMService
 
+from tests.engine.shared import forget
 from tests.integrations.pipecat_rig import (
     PIANO,
     TOOL,
@@ -129,16 +131,21 @@ async def test_a_confirmed_speculation_keeps_its_block_and_a_withdrawn_one_does_
     assert upstream.blocks()[0] == upstream.blocks(1)[0] != upstream.blocks(0)[0]
 
 
-async def test_a_request_to_forget_takes_the_kept_blocks_out_of_the_prompt(url, dana):
+@pytest.mark.parametrize("aloud", [True, False])
+async def test_a_forget_takes_the_kept_blocks_out_of_the_prompt(url, dana, aloud):
     async with Upstream(thinks=True) as upstream:
         agent = Agent(url, dana, k=1, llm=claude(upstream))
         async with running(agent.worker):
             await agent.answers(PIANO)
-            await agent.answers("Please forget what I told you about the piano piece.")
-            await until(lambda: "Satie" not in str(dana.items()))
+            if aloud:
+                await agent.answers("Please forget what I told you about the piano piece.")
+                await until(lambda: "Satie" not in str(dana.items()))
+            else:
+                await asyncio.to_thread(forget, dana, about="Satie")
             await agent.answers(PIANO)
-    assert ["Satie" in str(prompt) for prompt in upstream.prompts] == [True, False, False]
-    assert [upstream.thoughts(each) for each in range(3)] == [0, 0, 1]
+            await agent.answers(DESSERT)
+    assert ["Satie" in str(each) for each in upstream.prompts] == [True, *[False] * (2 + aloud)]
+    assert [upstream.thoughts(each) for each in range(3 + aloud)] == [*[0] * (2 + aloud), 1]
 
 
 async def test_a_summarised_history_starts_again_with_a_whole_block(url, dana):

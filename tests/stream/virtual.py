@@ -23,7 +23,7 @@ def stand_in(kind, **fields):
 def draft_of(text, context="draft"):
     item = Item(id=context, kind="turn", text="", at=datetime(2026, 1, 1, tzinfo=UTC), sources=[])
     recall = Recall(query=text or "", context=context, memories=[item] if text else [])
-    return stand_in(Draft, recall=recall, searched=None)
+    return stand_in(Draft, recall=recall, searched=None, forgotten=0)
 
 
 @dataclass

@@ -23,6 +23,8 @@ class UserGraphs:
     def __init__(self, dimensions: int) -> None:
         self.lock = threading.RLock()
         self.version = 0
+        self.forgotten = 0
+        """The version by which a turn last went, or 0 if none has since these were loaded."""
         self.broken = False
         """Set when a delta could be applied only in part."""
         self.history = History(dimensions)
@@ -79,6 +81,8 @@ class UserGraphs:
             self.ledger.dropped.pop(turn_pk, None)
             if (row := self.history.row_of(turn_pk)) is None:
                 continue
+            if turn_pk not in stamps:
+                self.forgotten = delta.version
             rewritten = stamps.get(turn_pk) != self.history.column("stamp")[row]
             for entry in self.ledger.of_turn(turn_pk):
                 if rewritten or entry.stored.pk not in kept_claims:

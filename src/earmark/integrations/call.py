@@ -16,7 +16,7 @@ from earmark.client.stream import stream_at
 from earmark.errors import Invalid, Unavailable, validating
 from earmark.integrations.link import Link, log
 from earmark.integrations.turns import UserTurn, UserTurns, plain
-from earmark.shapes.fence import beyond, fenced
+from earmark.shapes.fence import beyond, fenced, forgets
 from earmark.shapes.models import Recall, TurnFields
 
 # A final transcript trails its speech by up to 1.7 s. After that, a wordless turn was a noise.
@@ -52,6 +52,10 @@ class Call:
         """How the user has asked the agent to speak."""
         self.recall: Recall | None = None
         """What the newest block was made from."""
+        self.stale: set[str] = set()
+        """Blocks that may show what has since been forgotten. Take them out of the prompt."""
+        self._given: set[str] = set()
+        self._forgotten: int | None = None
         self._options = {"user_id": user_id, "session_id": self.session_id, **options}
         self._stream_at = partial(stream_at, url, api_key)
         self._stream()  # A bad argument fails here, not in the middle of a call.
@@ -188,11 +192,17 @@ class Call:
         if turn is None and text is not None:
             turn = self._turn(None)
         block = await self._block(turn, text)
-        return block and beyond(block, after)
+        return self._giving(block and beyond(block, (b for b in after if b not in self.stale)))
 
     async def brief(self) -> str | None:
         """The block with the opening brief, whatever has been said. It is fetched once."""
-        return await self._block(None, None)
+        return self._giving(await self._block(None, None))
+
+    def _giving(self, block: str | None) -> str | None:
+        if block:
+            self._given.add(block)
+            self.stale.discard(block)
+        return block
 
     async def _block(self, turn: UserTurn | None, text: str | None) -> str | None:
         self._link.start()
@@ -213,10 +223,15 @@ class Call:
             return None
         if recall is None:
             return None
+        block = fenced(recall.context)
+        grew = self._forgotten is not None and recall.forgotten > self._forgotten
+        if grew or (forgets(block) and recall is not self.recall):
+            self.stale, self._given, self._brief = self.stale | self._given, set(), None
+        self._forgotten = max(self._forgotten or 0, recall.forgotten)
         # The brief is from the start of the call, so it must not undo a style asked for since.
         if turn is not None or self.recall is None:
             await self._adopt(recall, began + limit_s - time.monotonic())
-        return fenced(recall.context)
+        return block
 
     async def __aenter__(self) -> Self:
         self.start()
@@ -225,7 +240,7 @@ class Call:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _for_turn(self, turn: UserTurn, text: str) -> Recall | None:
+    async def _for_turn(self, turn: UserTurn, text: str) -> events.Memories | None:
         with suppress(TimeoutError):  # Memories without the cue beat none.
             async with asyncio.timeout(self._timeout_s / 2):
                 while turn.awaits_cue:
@@ -247,7 +262,7 @@ class Call:
             self._link.recovered()
         return recall
 
-    async def _opening(self) -> Recall | None:
+    async def _opening(self) -> events.Memories | None:
         async def ask(stream: Stream) -> None:
             self._brief = await stream.recall()
             self._link.recovered()

@@ -68,6 +68,8 @@ class Draft:
     """None when there was no search, or its ranking is already the best."""
     unwanted: Callable[[], bool] = lambda: False
     """Tells a reranking under way that nobody waits for it any longer."""
+    forgotten: int = 0
+    """Rises when any of the user's turns is forgotten or withdrawn."""
     asks_to_forget: bool = False
 
     @property
@@ -111,7 +113,9 @@ class Recaller:
             if request.text is None:
                 contents = brief(graphs, ask, request.k)
                 recall = answer(contents, request, self._counter, watch)
-                return Draft(recall, request, owner, graphs.version, contents)
+                return Draft(
+                    recall, request, owner, graphs.version, contents, forgotten=graphs.forgotten
+                )
             early = heard.matched if heard.matched and heard.matched.is_for(graphs, ask) else None
             query, version = early.hits.query if early else read_query(graphs, ask), graphs.version
             rows = graphs.history.sessions.get(ask.session_id or "", [])[-LATEST_TURNS:]
@@ -150,14 +154,14 @@ class Recaller:
             contents = replace(
                 contents, style=style_in_force(graphs, ask, style_before, style_heard)
             )
+            forgotten = graphs.forgotten
             if asked and (left := withdrawing(graphs, self._model, asked, contents)):
                 contents, searched = left, None  # A reranking would bring the thing back.
         if heard.note and ask.text:
             contents = replace(contents, notes=(heard_now(heard.note), *contents.notes))
         recall = answer(contents, request, self._counter, watch, searched)
-        return Draft(
-            recall, request, owner, matched.version, contents, searched, asks_to_forget=bool(asked)
-        )
+        draft = Draft(recall, request, owner, matched.version, contents, searched)
+        return replace(draft, forgotten=forgotten, asks_to_forget=bool(asked))
 
     def refine(
         self, draft: Draft, reranker: Reranker, budget_ms: float, shed: Callable[[], bool]

@@ -12,10 +12,10 @@ from earmark.language.reader import Line, Model, spans_in
 from earmark.recall.found import Found
 from earmark.recall.query import Ask
 from earmark.recall.render import PARTS, Contents
+from earmark.shapes.fence import FORGETTING
 from earmark.shapes.models import CATEGORIES
 from earmark.shapes.records import StoredTurn
 
-_NOTE = "The user asks you to forget something. It is being erased: say so, and do not repeat it."
 # A request in a longer turn is still obeyed, but its recall would take too long.
 _MAX_CHARS = 1_000
 # The commonest words that only look like a request, which need not wait for the reader.
@@ -62,4 +62,4 @@ def withdrawing(
         ]
 
     parts: dict[str, Any] = {part: left(getattr(contents, part)) for part in PARTS}
-    return replace(contents, **parts, notes=(_NOTE,))
+    return replace(contents, **parts, notes=(FORGETTING,))

@@ -170,10 +170,7 @@ async def _call_tool(
         with validating():
             given = tool.arguments.model_validate(call.arguments or {})
         work = partial(tool.run, service.engine, asker, given)
-        result = await run_on(getattr(service.pools, tool.pool), work)
-        if tool.destructive:
-            await service.drop_blocks(asker.tenant, asker.user_id)
-        return result
+        return await run_on(getattr(service.pools, tool.pool), work)
     except EarmarkError as error:
         said = types.TextContent(type="text", text=f"{error.code}: {error}")
         return types.CallToolResult(content=[said], is_error=True)

@@ -227,7 +227,7 @@ class Recalls:
                 send = want.sent is None or (now <= want.until and _differ(want.sent, recall))
             if send:
                 want.sent = recall
-                yield _memories(recall, search.turn_id, want, now)
+                yield _memories(search.draft, search.turn_id, want, now)
             if last:
                 search.wants.remove(want)
 
@@ -279,8 +279,8 @@ def _differ(old: Recall, new: Recall) -> bool:
     return not same_order or old.context != new.context
 
 
-def _memories(recall: Recall, turn_id: str | None, want: Want, now: float) -> Memories:
-    fields = dict(vars(recall))
+def _memories(draft: Draft, turn_id: str | None, want: Want, now: float) -> Memories:
+    fields = vars(recall := draft.recall) | {"forgotten": draft.forgotten}
     if want.silence_at is not None:
         since_silence = round((now - want.silence_at) * 1000, 2)
         fields["timings_ms"] = recall.timings_ms | {"since_silence": since_silence}

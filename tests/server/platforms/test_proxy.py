@@ -8,6 +8,7 @@ from fastapi import Response
 from earmark.errors import Unavailable
 from earmark.server.platforms import call
 from earmark.server.private import private_server
+from tests.engine.shared import forget
 from tests.helpers import eventually
 from tests.server.platforms.conftest import Caller
 from tests.server.platforms.upstream import DONE, blocks, event
@@ -190,6 +191,13 @@ def test_a_request_to_forget_is_obeyed_before_the_next_turn_and_ends_old_blocks(
     dana.ask(*said, "Done.", DENTIST, model="gpt-5.6")
     assert "Okafor" in str(blocks(llm.messages))
     assert "Leeds" not in str(blocks(llm.messages))
+
+
+def test_a_forget_by_another_process_ends_old_blocks_too(dana, llm):
+    dana.ask(SISTER, model="gpt-5.6")
+    forget(dana, all=True)
+    dana.ask(SISTER, "Up north.", DENTIST, model="gpt-5.6")
+    assert ["Leeds" in str(each["messages"]) for each in llm.requests] == [True, False]
 
 
 def test_the_agent_is_told_of_an_erasure_only_if_there_is_one(dana, llm):

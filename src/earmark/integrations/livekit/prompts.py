@@ -3,11 +3,10 @@
 import sys
 
 from livekit.agents import llm
-from livekit.agents.inference.llm import supports_prompt_cache_breakpoints
 
 from earmark.integrations.call import Call
+from earmark.shapes.fence import has_breakpoints
 
-_FORGETTING = "\nThe user asks you to forget something."
 # The item that a block stands beside, and whether it stands after it. So the block of a discarded
 # generation, whose message never joins the history, is never shown again.
 _Spot = tuple[str, bool]
@@ -34,9 +33,8 @@ class Prompts:
             ids = {block.id for block in blocks.values() if block}
             shown = [item.text_content for item in earlier if item.id in ids]
             found = await self._call.block(text, after=shown)
-            if found and shown and _FORGETTING in found:
+            if not self._call.stale.isdisjoint(shown):
                 self.start_over()  # One prompt sent whole is the price of forgetting.
-                found = await self._call.block(text) or found
             # Most providers' adapters hoist a system message, or label it as instructions.
             blocks[spot] = llm.ChatMessage(role="user", content=[found]) if found else None
         return llm.ChatContext(_woven(chat_ctx.items, blocks) or [*filter(None, [blocks[spot]])])
@@ -64,4 +62,4 @@ def _needs_its_prefix(model: object) -> bool:
     responses = sys.modules.get("livekit.plugins.openai.responses")
     if responses and isinstance(model, responses.LLM):
         return True
-    return isinstance(model, llm.LLM) and supports_prompt_cache_breakpoints(model.model)
+    return isinstance(model, llm.LLM) and has_breakpoints(model.model)

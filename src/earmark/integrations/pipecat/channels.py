@@ -22,13 +22,12 @@ from earmark.integrations.pipecat.duplex import Duplex, Spoken
 from earmark.integrations.pipecat.prompt import (
     Messages,
     View,
-    forgets,
     history_of,
     is_a,
     message,
     role,
 )
-from earmark.shapes.fence import beyond
+from earmark.shapes.fence import beyond, forgets
 
 _OURS = "earmark_"
 # These take text only to begin a conversation, and are reported to hang up on any more.
@@ -98,7 +97,7 @@ class Channel:
         if (text := turn.text) and text != turn.served:
             turn.served = text
             block = await self._call.block(text)
-            if forgets(block):
+            if self._brief in self._call.stale:
                 self._brief = None  # A new connection would be given it again.
             if held or (self._turns.idle and turn is self._turns.turn):
                 await self._send(block, held=held)

@@ -156,7 +156,7 @@ class Injector(FrameProcessor):  # type: ignore[misc]
         if self._blocks.prune(messages, append_only=any(map(wants_whole_prefix, self._llms))):
             asked = [each for each in messages if role(each) == "user"]
             query = turns.query(standard_message_text(asked[-1]) if asked else "")
-            self._blocks.add(messages, await self._call.block(query))
+            await self._blocks.add(messages, self._call, query)
         turns.commit()
         frame.context = self._blocks.view(history)
 

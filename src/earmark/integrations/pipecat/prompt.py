@@ -1,6 +1,5 @@
 """What an LLM reads: the history with memory blocks in it, which the history itself never holds."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +7,10 @@ from typing import Any
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.services.llm_service import LLMService, WebsocketLLMService
 
-from earmark.shapes.fence import OPENING, beyond
+from earmark.integrations.call import Call
+from earmark.shapes.fence import OPENING, has_breakpoints
 
 Messages = list[Any]
-
-_FORGETTING = "\nThe user asks you to forget something."
-_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
-_FIRST_WITH_BREAKPOINTS = (5, 6)
 
 
 class View(LLMContext):  # type: ignore[misc]
@@ -74,14 +70,14 @@ class Blocks:
         self._placed = [each for each in held if len(each.prefix) <= bound]
         return not self._placed or self._placed[-1].place < _last_user(messages, -1)
 
-    def add(self, messages: Messages, block: str | None) -> None:
-        if forgets(block):  # It costs one cache miss, and the earlier reasoning.
-            self._placed = []
-            self._orphan(messages, 0)
+    async def add(self, messages: Messages, call: Call, query: str | None) -> None:
         place = _last_user(messages, len(messages))
+        block = await call.block(query, after=[p.block for p in self._placed if p.place < place])
+        if any(each.block in call.stale for each in self._placed):
+            self._placed = []  # It costs one cache miss, and the earlier reasoning.
+            self._orphan(messages, 0)
         # A tool's result and the user's next turn can each ask while the other waits.
         self._placed = [each for each in self._placed if each.place < place]
-        block = block and beyond(block, [each.block for each in self._placed if each.block])
         self._placed.append(_Placed(place, messages[: place + 1], block))
 
     def view(self, history: LLMContext) -> LLMContext:
@@ -108,24 +104,18 @@ def wants_whole_prefix(llm: LLMService) -> bool:
     """Whether the service chains its requests, or caches at breakpoints in the messages."""
     settings = llm.settings
     extra = settings.extra | (settings.extra.get("extra_body") or {})
-    gpt = _GPT.search(str(settings.model))
     return bool(
         isinstance(llm, WebsocketLLMService)
         or "cache_control" in extra
         # Bedrock has this setting too, but marks only the system prompt and the tools.
         or (is_a(llm, "AnthropicLLMService") and settings.enable_prompt_caching)
-        or (gpt and (int(gpt[1]), int(gpt[2] or 0)) >= _FIRST_WITH_BREAKPOINTS)
+        or has_breakpoints(settings.model)
     )
 
 
 def is_a(llm: LLMService, name: str) -> bool:
     """By name, since a service's module cannot be imported without its provider's SDK."""
     return any(each.__name__ == name for each in type(llm).__mro__)
-
-
-def forgets(block: str | None) -> bool:
-    """Whether the block is for a turn that asks for something to be forgotten."""
-    return _FORGETTING in (block or "")  # Remembered text never begins a line.
 
 
 def message(block: str) -> dict[str, str]:

@@ -51,6 +51,7 @@ class Call:
         self._engine, self._pools, self._owner, self._gone = engine, pools, owner, gone
         self._session = Session(engine, owner, name)
         self._prompt = Prompt()
+        self._forgotten = 0
         self._unedited = False
         """Whether the last request went without its blocks, because they came too late."""
         self._newest: _Request | None = None
@@ -91,8 +92,8 @@ class Call:
         if not prompt.is_under_way(chat.exchanges[-1]):
             draft = await self._recall(text, heard)
             self._engine.metrics.proxied("recalled" if draft else "failed")
-        if draft and draft.asks_to_forget:
-            request.forgets = True
+        if draft and (draft.asks_to_forget or draft.forgotten > self._forgotten):
+            request.forgets, self._forgotten = draft.asks_to_forget, draft.forgotten
             prompt = self._prompt = Prompt()
         block = fenced(draft.recall.context) if draft else None
         return prompt.edits(chat.exchanges, block, cached=chat.cached)

@@ -1,7 +1,6 @@
 """Reads and edits a Chat Completions request, leaving alone all that it does not know."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -13,12 +12,11 @@ from earmark.recall.recaller import Heard
 from earmark.recall.withdrawing import LATEST_TURNS
 from earmark.server.platforms.history import Run, Said, runs_of
 from earmark.server.platforms.prompt import Edits, Exchange
+from earmark.shapes.fence import has_breakpoints
 from earmark.shapes.fields import MAX_TEXT_CHARS
 
 Json = dict[str, Any]
 
-_GPT = re.compile(r"\bgpt-(\d)(?:\.(\d{1,2}))?(?!\d)")
-_BREAKPOINTS_FROM = (5, 6)
 _CACHE_FIELDS = {"cache_control", "prompt_cache_options", "prompt_cache_breakpoint"}
 
 
@@ -108,7 +106,5 @@ def _is_thinking(part: object) -> bool:
 
 def _is_cached(body: Json, after_block: list[Json]) -> bool:
     marked = [body, *after_block, *(part for message in after_block for part in _parts(message))]
-    version = _GPT.search(str(body.get("model")))
-    return any(each.get(name) for each in marked for name in _CACHE_FIELDS) or bool(
-        version and (int(version[1]), int(version[2] or 0)) >= _BREAKPOINTS_FROM
-    )
+    asked = any(each.get(name) for each in marked for name in _CACHE_FIELDS)
+    return asked or has_breakpoints(body.get("model"))
