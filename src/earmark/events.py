@@ -216,7 +216,7 @@ _SERVER_EVENT: TypeAdapter[ServerEvent] = TypeAdapter(
 )
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 # A `memories` frame has what was found first, and then what belongs to this one sending.
-_SENDING = ("timings_ms", "pool", "type", "turn_id", "request_id")
+_SENDING = ("timings_ms", "pool", "type", "turn_id", "request_id", "forgotten")
 _FOUND = Memories.model_fields.keys() - _SENDING
 _SEAM = f',"{_SENDING[0]}":'
 

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from earmark.shapes.records import DEFAULT_TENANT
 from earmark.shapes.requests import ForgetRequest
 from tests.helpers import say
 
@@ -24,7 +23,7 @@ def on_disk(settings, word):
 
 def forget(user, **options):
     request = ForgetRequest(user_id=user.user_id, **options)
-    return user.engine.control.forget(DEFAULT_TENANT, request)
+    return user.engine.control.forget(user.tenant, request)
 
 
 def statuses(memory, user="dana"):

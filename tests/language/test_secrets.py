@@ -45,6 +45,8 @@ KEPT = [
     "the password is wrong apparently",
     "my password manager is called bitwarden",
     "set an alarm for seven fifteen",
+    "My course code is 1010.",
+    "I work in security 2019 was when I started",
     "Your password needs eight characters and one number.",
 ]
 

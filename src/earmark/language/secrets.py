@@ -44,13 +44,11 @@ _THINGS = """order|booking|confirmation|tracking|ticket|case|invoice|policy|acco
 _LABEL = re.compile(
     rf"""\b(?:
       (?P<card>card\ (?:number|no|details)|long\ number|sixteen\ digits)
-    | (?P<cvv>cv[vc]2?|c\ v\ [vc]|security(?:\ code|\ number)?(?!\ [qaw])
-        |the\ back(?!\ door|\ gate))
+    | (?P<cvv>cv[vc]2?|c\ v\ [vc]|security\ (?:code|number)|the\ back(?!\ door|\ gate))
     | (?P<pin>pin(?:\ ?code)?|puk|(?:door|gate|alarm|safe|lock|entry|access|phone)\ code
         |key\ ?(?:safe|box)|lock\ ?box|combination|combo)
     | (?P<lock>(?:door|gate|alarm|safe|(?:pad)?lock|keypad)(?=['’]s|\ is))
-    | (?P<password>pass\ ?(?:word|phrase)|pwd?|(?:memorable|secret|safe|code)\ ?word
-        |security\ (?:question|answer|word))
+    | (?P<password>pass\ ?(?:word|phrase)|pwd?|memorable\ word|security\ (?:question|answer|word))
     | (?P<id>ssn|s\ s\ n|social\ security(?:\ number)?|(?:my|your)\ (?:social|sin)|aadhaar|nric
         |(?:national|social)\ insurance|(?:n\ ?i|p\ ?p\ ?s|tax\ file|passport|licen[cs]e)\ number
         |(?:national|tax|state)\ id)
@@ -58,7 +56,8 @@ _LABEL = re.compile(
     | (?P<harmless>(?!confirmation\ code)(?:{_THINGS})\ (?:number|no|id|code)|ref|reference|imei|zip
         |postcode|birth|ending|ends(?:\ in|\ with)?
         |(?:post|postal|area(?:\ pin)?|sort|error|fault|promo|discount|tax|country|product)\ code)
-    | (?P<code>otp|o\ t\ p|2fa|pass\ ?code|(?:recovery|backup)\ key|code)
+    | (?P<code>otp|o\ t\ p|2fa|pass\ ?code|(?:recovery|backup)\ (?:key|code)
+        |(?:one.time|verification|authenticat\w+|confirmation|login|digit|the|my|your|an?)\ code)
     | (?P<thing>{_THINGS}|address|born|expir\w+|total|amount|balance|how\ (?:much|many))
     )\b""",
     re.IGNORECASE | re.VERBOSE,
@@ -71,7 +70,7 @@ _HINT = re.compile(
     re.IGNORECASE,
 )
 _SIGN_IN = re.compile(
-    r"\b(?:pass ?(?:word|phrase|code)s?|pwd?|memorable|(?:secret|safe|code) ?word|locked|typed"
+    r"\b(?:pass ?(?:word|phrase|code)s?|pwd?|memorable|locked|typed"
     r"|security (?:question|answer|word)|(?:log|sign)\w* ?in|log\w* ?on|wi-?fi)\b",
     re.IGNORECASE,
 )

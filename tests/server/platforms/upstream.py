@@ -80,7 +80,9 @@ class Upstream:
 def upstream():
     app, made = FastAPI(), Upstream()
     app.post("/v1/chat/completions")(made.answer)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", log_config=None))
+    server = uvicorn.Server(
+        uvicorn.Config(app, lifespan="off", log_level="critical", log_config=None)
+    )
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
