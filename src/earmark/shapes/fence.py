@@ -47,6 +47,12 @@ def forgets(block: str | None) -> bool:
     return f"\n{FORGETTING}" in (block or "")  # Remembered text never begins a line.
 
 
+def lasting(block: str | None) -> str | None:
+    """The block less our sentences about its own turn, for later turns. None if nothing is left."""
+    entries = _ENTRY.findall(_contexts([block]))
+    return _refenced([e for e in entries if e.startswith(("-", *_STANDING)) or e.endswith(":")])
+
+
 def has_breakpoints(model: object) -> bool:
     """Whether OpenAI's cache for this model is missed once a block has vanished from the prompt."""
     version = _GPT.search(str(model))
@@ -69,9 +75,14 @@ def beyond(block: str, earlier: Iterable[str | None]) -> str | None:
         thread = [line for line in thread if _gist(line) not in shown]
         if thread or _gist(head) not in shown:
             new.append("\n".join((head, *thread)))
+    return _refenced(new)
+
+
+def _refenced(entries: list[str]) -> str | None:
+    """A block of these entries, less any heading with no item under it."""
     kept = [
         entry
-        for entry, following in zip(new, [*new[1:], ""], strict=False)
+        for entry, following in zip(entries, [*entries[1:], ""], strict=False)
         if not entry.endswith(":") or following.startswith("-")
     ]
     return fenced("\n".join(kept)) if kept else None
