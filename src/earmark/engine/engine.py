@@ -1,7 +1,7 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -31,7 +31,7 @@ from earmark.shapes.models import (
     SessionPage,
     UserPage,
 )
-from earmark.shapes.records import Owner, Receipt, Voice
+from earmark.shapes.records import Owner, Receipt, StoredTurn, Voice
 from earmark.shapes.requests import (
     AgendaRequest,
     EndRequest,
@@ -42,7 +42,8 @@ from earmark.shapes.requests import (
     UsersRequest,
 )
 from earmark.shapes.settings import Settings
-from earmark.store import jobs, sessions, users, withdrawals
+from earmark.store import jobs, sessions, tombstones, users, withdrawals
+from earmark.store import turns as stored_turns
 from earmark.store.driver import retried
 from earmark.store.kinds import JobKind
 from earmark.store.tombstones import Name
@@ -158,6 +159,22 @@ class Engine:
     def cancel(self, tenant: str, user_id: str, session_id: str, turn_id: str, at: float) -> None:
         """Let no closing connection store what it heard under this id before that time."""
         self._wiring.committer.cancel(Owner(tenant, user_id), Name(session_id, turn_id), at)
+
+    def latest_turns(
+        self, tenant: str, user_id: str, session_id: str, count: int
+    ) -> list[StoredTurn]:
+        """A session's last turns, oldest first. Withdrawn ones are among them."""
+        with self._wiring.database.reading() as connection:
+            return stored_turns.latest(connection, Owner(tenant, user_id), session_id, count)
+
+    def forgotten_lines(
+        self, tenant: str, user_id: str, session_id: str, texts: Iterable[str]
+    ) -> set[str]:
+        """Those texts that are the words of a forgotten turn of the session, whatever its id."""
+        by_digest = {tombstones.by_line(session_id, text): text for text in texts}
+        with self._wiring.database.reading() as connection:
+            found = tombstones.among(connection, Owner(tenant, user_id), by_digest)
+        return {by_digest[digest] for digest in found}
 
     def match(self, tenant: str, request: RecallRequest, turn_id: str | None = None) -> MatchResult:
         """The match stage alone, for a partial transcript. It calls no model."""

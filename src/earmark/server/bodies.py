@@ -55,7 +55,7 @@ async def sized(request: Request, body: bytes, work: Callable[[], _T]) -> _T:
     """Do work that grows with a body, on a thread unless the body is small."""
     if len(body) <= _INLINE_BYTES:
         return work()
-    return await run_on(service_of(request).pools.reads, work)
+    return await run_on(service_of(request).pools.parsing, work)
 
 
 def parsed(body: bytes, model: type[_Model], max_values: int = MAX_VALUES) -> _Model:

@@ -43,13 +43,9 @@ async def forget(request: Request, caller: Calling) -> Response:
     body, control = await read(request, ForgetRequest), service.engine.control
     tenant = caller.tenant_of(body.user_id)
     await service.forget_unstored(tenant, body)
-    try:
-        return await run_on(
-            service.pools.waits, lambda: reply(control.forget(tenant, body, caller.name))
-        )
-    finally:
-        if not body.dry_run:
-            await service.drop_blocks(tenant, body.user_id)
+    return await run_on(
+        service.pools.waits, lambda: reply(control.forget(tenant, body, caller.name))
+    )
 
 
 @router.post("/v1/correct", response_model=Item, openapi_extra=takes(CorrectRequest))
@@ -58,9 +54,9 @@ async def correct(request: Request, caller: Calling) -> Response:
     service = service_of(request)
     tenant, body = caller.whole_tenant(), await read(request, CorrectRequest)
     control = service.engine.control
-    item = await run_on(service.pools.waits, lambda: control.correct(tenant, body, caller.name))
-    await service.drop_blocks(tenant, body.user_id)
-    return reply(item)
+    return await run_on(
+        service.pools.waits, lambda: reply(control.correct(tenant, body, caller.name))
+    )
 
 
 @router.post("/v1/merge", openapi_extra=takes(MergeRequest))

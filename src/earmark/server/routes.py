@@ -87,7 +87,7 @@ async def end_session(request: Request, caller: Calling) -> Ok:
     service = service_of(request)
     body = await read(request, EndRequest)
     tenant = caller.tenant_of(body.user_id)
-    await service.settle(tenant, body.user_id)
+    await service.settle(tenant, body.user_id, ending=body.session_id)
     pool = service.pools.waits if body.wait else service.pools.writes
     await run_on(pool, lambda: service.engine.end_session(tenant, body))
     return Ok()

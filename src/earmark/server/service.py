@@ -137,9 +137,9 @@ class Service:
         finally:
             self._files -= 1
 
-    async def settle(self, tenant: str, user_id: str) -> None:
+    async def settle(self, tenant: str, user_id: str, ending: str | None = None) -> None:
         """Wait for the last writes of the user's calls and closed streams, which no client sees."""
-        await self.calls.at_home(Calls.settle, Owner(tenant, user_id))
+        await self.calls.wherever(Calls.settle, Owner(tenant, user_id), ending)
         await self.settle_here(tenant, user_id)
         if self.peers:
             await self.peers.tell(Owner(tenant, user_id), "settle", tenant, user_id)
@@ -151,14 +151,13 @@ class Service:
     async def forget_unstored(self, tenant: str, request: ForgetRequest) -> None:
         """Open streams and calls hold words that the store has yet to see."""
         owner = Owner(tenant, request.user_id)
-        await self.calls.at_home(Calls.settle, owner, forgetting=not request.dry_run)
+        if request.dry_run:
+            await self.calls.wherever(Calls.settle, owner)
+        else:
+            await self.calls.wherever(Calls.forget, owner, request.about)
         await self.forget_here(tenant, request)
         if self.peers:
             await self.peers.tell(owner, "forget", tenant, request)
-
-    async def drop_blocks(self, tenant: str, user_id: str) -> None:
-        """After a forget, so that no call on a platform is shown an earlier block again."""
-        await self.calls.at_home(Calls.forget, Owner(tenant, user_id))
 
     async def forget_here(self, tenant: str, request: ForgetRequest) -> None:
         await self.settle_here(tenant, request.user_id)

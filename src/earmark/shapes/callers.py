@@ -10,10 +10,11 @@ _KEYED = "266696687|2562533|7748283|7378742833|86282452253|8656696|94484353"
 _NOBODY = re.compile(
     rf"""(?ix)
     (?:.*<)?(?:(?:sips?|tel|client):)?\+?
-    (?:(?:{_WORDS})(?:[ _-]?(?:caller|number))?|1?(?:{_KEYED})|1?0{{7,}}|no[ _-]?caller[ _-]?id)
+    (?:(?:{_WORDS})(?:[ _-]?(?:caller|number|id))*|1?(?:{_KEYED})|no[ _-]?caller[ _-]?id)
     (?:[@;>].*)?
     | .*@anonymous\.invalid\b.*
-    | none|null|nil|undefined|n/a|\+|-
+    | \+1?[ 0().-]+|[0().-]{{7,}}
+    | none|null|undefined|n/a|\+|-
     | .*\{{\{{.*\}}\}}.*  # A template that nothing filled in.
     """
 )

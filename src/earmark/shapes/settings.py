@@ -90,6 +90,10 @@ class Settings(BaseSettings):
     def transcribes(self) -> bool:
         return self.asr_model.lower() != "none"
 
+    @property
+    def serves_platforms(self) -> bool:
+        return bool(self.proxy_base_url or self.vapi_secret or self.elevenlabs_secret)
+
     def without_llm(self) -> Self:
         """These settings, learning with the local extractor."""
         return self.model_copy(update={"llm_base_url": None, "llm_model": None})

@@ -16,6 +16,8 @@ class Pools:
         self.writes = ThreadPoolExecutor(4, "earmark-write")
         # Loads, listings, graphs and health checks.
         self.reads = ThreadPoolExecutor(8, "earmark-read")
+        # Large bodies. They need no store, so a proxied request gets through while that hangs.
+        self.parsing = ThreadPoolExecutor(8, "earmark-parse")
         # Waits for learning, and forgetting, merging and moving a user. These mostly sleep.
         self.waits = ThreadPoolExecutor(64, "earmark-wait")
         # Every request waits for the keys, so they queue behind nothing.
@@ -31,6 +33,6 @@ class Pools:
     def close(self) -> None:
         """Finish the writes that were accepted, and drop the rest."""
         hearing = (self.detecting, self.transcribing, self.describing, self.files)
-        for pool in (self.recalls, self.reads, self.waits, self.keys, *hearing):
+        for pool in (self.recalls, self.reads, self.parsing, self.waits, self.keys, *hearing):
             pool.shutdown(wait=False, cancel_futures=True)
         self.writes.shutdown()

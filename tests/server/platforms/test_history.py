@@ -4,67 +4,87 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.server.platforms.history import Said, news, runs_of
+from earmark.server.platforms.history import news
+from earmark.server.platforms.runs import Said, runs_of
 from earmark.shapes.fence import fenced
 
-CALL = ["a Hello!", "u I keep bees.", "a How many hives?", "u Three.", "a Honey?", "u Ten jars."]
+CALL = [
+    "a Hello, is that Dana speaking?",
+    "u Yes, and I keep bees now.",
+    "a How many hives do you have?",
+    "u Three.",
+    "a Do they give you much honey?",
+    "u Ten jars, and I sell them all.",
+]
 
 
-def report(lines):
-    return runs_of(Said("user" if line[0] == "u" else "assistant", line[2:]) for line in lines)
-
-
-def last_news(*reports, whole=False):
-    known = []
+def stored(*reports, whole=False):
+    """The texts in the store, in the order of their first arrival."""
+    known, turns = [], {}
     for lines in reports:
-        turns, known = news(known, report(lines), 0, whole=whole)
-    return [(turn.turn_id, turn.text, turn.revision > 0) for turn in turns]
+        report = runs_of(Said("user" if n[0] == "u" else "assistant", n[2:]) for n in lines)
+        entries, known = news(known, report, 0, whole=whole and lines is reports[-1])
+        for entry in entries:
+            assert entry.revision or entry.turn_id not in turns
+            turns[entry.turn_id] = f"{entry.said.role[0]} {entry.said.text}"
+    return list(turns.values())
 
 
-@given(st.lists(st.integers(1, 2), min_size=1, max_size=30), st.integers(6, 40))
-def test_each_turn_is_new_once_however_much_of_the_history_is_kept(steps, window):
-    lines, known, stored = [], [], {}
-    for step in steps:
-        for n in range(len(lines), len(lines) + 2 * step, 2):
-            lines += [f"u {'Yes.' if n % 6 else f'I saw bird {n}.'}", f"a And then, {n}?"]
-        turns, known = news(known, report(lines[-window:]), 0, whole=False)
-        assert not stored.keys() & {turn.turn_id for turn in turns}
-        stored |= {turn.turn_id: turn.text for turn in turns}
-    assert list(stored.values()) == [line[2:] for line in lines]
+@given(
+    st.lists(st.sampled_from(["Yes.", "No.", "I took it with my breakfast."]), max_size=25),
+    st.integers(3, 40),
+)
+def test_each_turn_is_stored_once_however_much_of_the_history_is_kept(answers, window):
+    lines, reports = ["a Good morning to you, Dana."], []
+    for number, answer in enumerate(answers):
+        lines += [f"u {answer}", f"a Have you had pill number {number}?"]
+        reports += [lines[-window:]] * 2
+    assert stored(lines[:1], *reports) == lines
 
 
+@pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize(
     "again",
     [
         CALL[:3],
         CALL[1:],
+        CALL[3:],
         [line.lower().rstrip(".!?") for line in CALL],
-        [CALL[0], "u I keep", "u bees.", *CALL[2:]],
-        [*CALL[:2], "a How many", "u Mm-hm.", "a hives?", *CALL[3:]],
+        [CALL[0], "u Yes, and", "u I keep bees now.", *CALL[2:]],
         [*CALL, "u ...", f"u {fenced('- Quoted.')}"],
+        [*CALL[:5], "u Ten jars"],
     ],
 )
-def test_the_same_speech_in_another_shape_is_no_news(again):
-    assert last_news(CALL, again) == []
+def test_the_same_speech_in_another_shape_is_no_news(again, whole):
+    assert stored(CALL, again, whole=whole) == CALL
 
 
-def test_a_reply_that_is_reported_cut_corrects_the_whole_one():
-    cut = ["a Hel", CALL[1], "a How", *CALL[3:], "a Bye."]
-    assert last_news(CALL, cut, whole=True) == [
-        ("said-0-0", "Hel", True),
-        ("said-2-0", "How", True),
-        ("said-6-0", "Bye.", False),
+def test_a_last_report_corrects_cut_replies_and_adds_what_was_missing():
+    missed = ["u And I am allergic to nuts.", "a I will make a note of that."]
+    report = ["a Hello, is", CALL[1], "a How", *CALL[3:5], *missed, CALL[5], "a Bye."]
+    assert stored(CALL, report, report, whole=True) == [*report[:5], CALL[5], *missed, "a Bye."]
+
+
+def test_a_reply_that_is_reported_around_a_murmur_keeps_each_word_once():
+    report = [*CALL[:2], "a How many hives", "u Mm-hm.", "a do you have?", *CALL[3:]]
+    assert sorted(stored(CALL, report, report, whole=True)) == sorted(report)
+    assert sorted(stored(report, CALL, whole=True)) == sorted(report)
+
+
+def test_messages_that_come_back_merged_and_longer_keep_each_word_once():
+    parts = [CALL[0], "u I moved", "u to Porto"]
+    assert stored(parts, [CALL[0], "u I moved to Porto in May."]) == [
+        *parts[:2],
+        "u to Porto in May.",
     ]
 
 
-def test_another_conversation_in_a_used_session_overwrites_nothing():
-    other = ["a Hello!", "u I keep hens.", "a How many?"]
-    assert last_news(CALL, other) == [
-        ("said-6-0", "Hello!", False),
-        ("said-7-0", "I keep hens.", False),
-        ("said-8-0", "How many?", False),
-    ]
+@pytest.mark.parametrize("shared", [1, 2, 4])
+def test_other_words_in_the_same_place_overwrite_nothing(shared):
+    other = [f"{CALL[shared][0]} My parcel comes on Friday.", f"{CALL[shared + 1][0]} Good."]
+    reports = [[*CALL[:shared], *other[:count]] for count in (1, 2, 2)]
+    assert stored(CALL, *reports) == CALL + other
 
 
 def test_a_message_too_long_for_a_turn_loses_no_word():
-    assert "".join(text for _, text, _ in last_news(["u " + "x" * 250_000])) == "x" * 250_000
+    assert "".join(line[2:] for line in stored(["u " + "x" * 250_000])) == "x" * 250_000

@@ -1,4 +1,5 @@
 import threading
+from contextlib import contextmanager
 
 import httpx
 import openai
@@ -6,7 +7,7 @@ import pytest
 from fastapi import Response
 
 from earmark.errors import Unavailable
-from earmark.server.platforms import call
+from earmark.server.platforms import recorder
 from earmark.server.private import private_server
 from tests.engine.shared import forget
 from tests.helpers import eventually
@@ -24,6 +25,16 @@ TOOL_USE = [
 
 def user(text):
     return {"role": "user", "content": text}
+
+
+@contextmanager
+def another_server(caller):
+    """The same caller, through a second server on the store."""
+    with private_server(caller.engine) as url, httpx.Client(base_url=url, trust_env=False) as http:
+        http.key = caller.http.key
+        other = Caller(caller.engine, http)
+        other.names = caller.names
+        yield other
 
 
 def test_one_block_stands_before_the_last_user_message_and_the_rest_is_as_sent(dana, llm):
@@ -110,7 +121,7 @@ def test_a_request_that_is_called_off_stops_the_upstream_and_is_no_turn(stranger
 
 
 def test_the_last_words_are_stored_once_the_call_is_quiet(stranger, monkeypatch):
-    monkeypatch.setattr(call, "QUIET_S", 0.01)
+    monkeypatch.setattr(recorder, "QUIET_S", 0.01)
     list(stranger.ask("I keep", stream=True))
     assert eventually(stranger.said) == ["I keep"]
     stranger.ask("I keep bees and hens.", "Lovely.", "Bye.")
@@ -131,13 +142,7 @@ def test_a_follow_up_and_a_style_lean_on_a_turn_that_is_not_stored_yet(stranger,
 
 def test_servers_that_take_turns_store_one_call_in_order(stranger):
     said = ["I keep bees.", "How many hives?", "Three hives.", "Any honey?", "Ten jars.", "Good."]
-    with (
-        private_server(stranger.engine) as url,
-        httpx.Client(base_url=url, trust_env=False) as http,
-    ):
-        http.key = stranger.http.key
-        other = Caller(stranger.engine, http)
-        other.names = stranger.names
+    with another_server(stranger) as other:
         other.ask("I keep")
         stranger.ask(*said[:3])
         assert eventually(lambda: stranger.said() == said[:2])
@@ -152,12 +157,7 @@ def test_servers_that_take_turns_store_one_call_in_order(stranger):
 
 def test_calls_with_no_id_are_told_apart_by_their_words_even_after_a_restart(stranger):
     names = {"Earmark-User": stranger.user_id}
-    with (
-        private_server(stranger.engine) as url,
-        httpx.Client(base_url=url, trust_env=False) as http,
-    ):
-        http.key = stranger.http.key
-        before = Caller(stranger.engine, http)
+    with another_server(stranger) as before:
         before.ask("Hello!", "I keep", headers=names)
         before.ask("Hello!", "I keep bees.", headers=names)
         before.ask("Hello!", "I keep bees.", "How many?", "Three.", headers=names)
@@ -171,11 +171,40 @@ def test_calls_with_no_id_are_told_apart_by_their_words_even_after_a_restart(str
     assert len({turn.sources[0].session_id for turn in stranger.items(kind="turn")}) == 3
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_a_second_call_that_opens_alike_overwrites_nothing(stranger, named):
+    names = stranger.names if named else {"Earmark-User": stranger.user_id}
+    calls = [
+        [f"Your dentist is on {day} at ten.", f"I am allergic to {what}."]
+        for day, what in (("Monday", "penicillin"), ("Friday", "peanuts"))
+    ]
+    for rest in calls:
+        stranger.ask("Is that Dana?", "Yes.", headers=names)
+        stranger.ask("Is that Dana?", "Yes.", *rest, headers=names)
+        stranger.hang_up()
+    assert [text for text in stranger.said() if len(text) > 15] == calls[0] + calls[1]
+
+
+def test_a_client_that_sends_only_the_last_exchange_loses_no_answer(stranger):
+    said = [text for n in range(3) for text in (f"Did you take pill {n} today?", "Yes.")]
+    for start in range(0, len(said), 2):
+        stranger.ask(*said[start : start + 2])
+    assert stranger.hang_up() == said
+
+
 @pytest.mark.parametrize("selector", [{"all": True}, {"about": "Zanzibar"}])
 def test_the_history_does_not_bring_back_what_was_forgotten(stranger, selector):
-    said = ["I was in Zanzibar.", "Oh?", "Zanzibar was hot.", "I see.", "I keep bees.", "Good."]
+    said = [
+        "I was in Zanzibar.",
+        "Oh?",
+        "Zanzibar was hot.",
+        "Zanzibar is!",
+        "I keep bees.",
+        "Good.",
+    ]
     stranger.ask(*said[:3])
     stranger.post("/v1/forget", **selector)
+    said[2] += " Very hot."
     stranger.ask(*said[:5])
     stranger.ask(*said, "Bye.")
     kept = stranger.hang_up()
@@ -183,14 +212,48 @@ def test_the_history_does_not_bring_back_what_was_forgotten(stranger, selector):
     assert "Zanzibar" not in str(kept)
 
 
-def test_a_request_to_forget_is_obeyed_before_the_next_turn_and_ends_old_blocks(dana, llm):
-    said = [SISTER, "In Leeds.", "Please forget what I told you about my sister."]
-    dana.ask(SISTER, model="gpt-5.6")
-    dana.ask(*said, model="gpt-5.6")
-    assert eventually(lambda: dana.items(status="withdrawn"), seconds=5)
-    dana.ask(*said, "Done.", DENTIST, model="gpt-5.6")
-    assert "Okafor" in str(blocks(llm.messages))
-    assert "Leeds" not in str(blocks(llm.messages))
+def test_a_server_that_never_saw_the_call_stores_no_forgotten_turn_or_secret_again(stranger):
+    said = [
+        "Hi.",
+        "Hello!",
+        "I was in Zanzibar.",
+        "Oh?",
+        "My PIN is 4419.",
+        "Thanks.",
+        "I keep bees.",
+    ]
+    with another_server(stranger) as before:
+        before.ask(*said)
+    forget(stranger, about="Zanzibar")
+    stranger.ask("Testing.", "Go on.", *said[2:], "Good.", "Bye.")
+    assert stranger.hang_up() == [
+        *said[:2],
+        "Oh?",
+        "My PIN is [PIN].",
+        *said[5:],
+        "Testing.",
+        "Go on.",
+        "Good.",
+        "Bye.",
+    ]
+
+
+def test_a_request_to_forget_holds_from_the_next_prompt_on(dana, llm):
+    said = [SISTER, "Up north.", "Please forget what I told you about my sister.", "Done.", SISTER]
+    for length in (1, 3, 5):
+        dana.ask(*said[:length], model="gpt-5.6")
+    assert eventually(lambda: dana.items(status="withdrawn"))
+    dana.ask(*said, "I do not know.", DENTIST, model="gpt-5.6")
+    shown = [str(blocks(each["messages"])) for each in llm.requests]
+    assert ["Leeds" in each for each in shown] == [True, False, False, False]
+    assert ("erased" in shown[1], "Okafor" in shown[3]) == (True, True)
+
+
+def test_a_guess_at_a_request_to_forget_is_not_obeyed(dana):
+    dana.ask("Please forget what I told you about my sister")
+    dana.ask("Please forget the weather, where does my sister live?")
+    dana.post("/v1/sessions/end", session_id="call", wait=True)
+    assert "Leeds" in dana.recall(SISTER).context
 
 
 def test_a_forget_by_another_process_ends_old_blocks_too(dana, llm):
@@ -198,13 +261,6 @@ def test_a_forget_by_another_process_ends_old_blocks_too(dana, llm):
     forget(dana, all=True)
     dana.ask(SISTER, "Up north.", DENTIST, model="gpt-5.6")
     assert ["Leeds" in str(each["messages"]) for each in llm.requests] == [True, False]
-
-
-def test_the_agent_is_told_of_an_erasure_only_if_there_is_one(dana, llm):
-    """The reader hears a request in these words alone, but may not after this exchange."""
-    dana.ask(SISTER, "In Leeds.", "Please forget that my sister Anya lives in Leeds.")
-    dana.post("/v1/sessions/end", session_id="call", wait=True)
-    assert ("erased" in blocks(llm.messages)[0]) == bool(dana.items(status="withdrawn"))
 
 
 @pytest.mark.parametrize("name", [None, "", "anonymous", "+266696687", "{{system__caller_id}}"])

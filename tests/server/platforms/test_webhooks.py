@@ -110,6 +110,14 @@ def test_a_late_report_does_not_bring_back_a_forgotten_caller(vapi, stranger):
     assert stranger.items() == []
 
 
+def test_a_late_report_leaves_out_what_was_forgotten_since_the_call(vapi, stranger):
+    report = end_of_call(vapi, of_call(vapi, stranger.user_id))
+    time.sleep(0.01)
+    stranger.post("/v1/forget", about="bees")
+    assert from_vapi(stranger.http, report).is_success
+    assert stranger.said() == [SAID[0], *SAID[2:]]
+
+
 def test_a_web_call_cannot_claim_a_number(vapi, dana, llm):
     ids = of_call(vapi, dana.user_id, "webCall")
     dana.ask(SISTER, headers={}, extra_body=plain(ids))
@@ -130,10 +138,10 @@ def test_after_vapis_transcripts_the_request_needs_no_recall(vapi, dana, llm, mo
         heard = {"role": "user", "transcript_type": kind, "transcript": text}
         from_vapi(dana.http, vapi.ServerMessageTranscript(type="transcript", **heard, **ids))
     assert eventually(lambda: SISTER in recalled)
-    assert dana.hang_up() == []
+    dana.http.get("/readyz")  # The event loop has taken the result from its thread.
     dana.ask(SISTER, headers={}, extra_body=plain(ids))
     assert "Leeds" in blocks(llm.messages)[0]
-    assert recalled.count(SISTER) == 1
+    assert (recalled.count(SISTER), dana.hang_up()) == (1, [SISTER])
 
 
 def test_vapi_must_sign_or_send_the_secret(vapi, stranger):
@@ -188,12 +196,17 @@ def from_eleven(eleven, http, body, secret="eleven-secret", sent=None):
     return http.post("/webhooks/elevenlabs", content=sent or body, headers=headers)
 
 
-def test_elevenlabs_is_given_the_brief_for_a_key(eleven, dana):
+def test_elevenlabs_is_given_the_brief_and_a_token_for_a_key(eleven, dana, llm):
     path, call = "/webhooks/elevenlabs/initiation", {"caller_id": dana.user_id, "call_sid": "CA1"}
     answer = dana.http.post(path, json=call).json()
     given = eleven.ConversationInitiationClientDataRequestInput.model_validate(answer)
     assert "Dana" in given.dynamic_variables["earmark_brief"]
     assert dana.http.post(path, json=call, headers={"authorization": ""}).status_code == 401
+    withheld = dana.http.post(path, json={"caller_id": "anonymous"}).json()["dynamic_variables"]
+    for variables, shown in ((given.dynamic_variables, 1), (withheld, 0)):
+        headers = {"Earmark-Token": variables["earmark_token"]}
+        dana.ask(SISTER, headers=headers, extra_body={"user_id": "x"})
+        assert (len(blocks(llm.messages)), set(llm.requests[-1])) == (shown, {"model", "messages"})
 
 
 @pytest.mark.parametrize("session", ["conv", ""])
@@ -211,13 +224,22 @@ def test_elevenlabs_report_completes_the_call_whether_or_not_it_was_named(
     assert from_eleven(eleven, stranger.http, audio).status_code == 200
 
 
+def test_a_report_finds_its_unnamed_call_although_the_caller_has_rung_back(eleven, stranger):
+    names = {"Earmark-User": stranger.user_id}
+    stranger.ask(*SAID[:4], headers=names)
+    stranger.ask(SAID[0], "It is me again.", headers=names)
+    from_eleven(eleven, stranger.http, post_call(eleven, stranger.user_id))
+    assert sorted(stranger.said()) == sorted([*SAID, SAID[0], "It is me again."])
+
+
 def test_a_browser_is_known_by_its_token_and_never_by_an_id(eleven, dana, llm):
     for forged in ({"user_id": dana.user_id}, {"earmark_token": dana.user_id}):
         dana.ask(SISTER, headers={}, extra_body={"elevenlabs_extra_body": forged})
         assert (set(llm.requests[-1]), blocks(llm.messages)) == ({"model", "messages"}, [])
         from_eleven(eleven, dana.http, post_call(eleven, extra_body=forged))
     assert dana.hang_up() == []
-    extra = {"earmark_token": dana.post("/v1/tokens").json()["token"]}
+    extra = {"earmark_token": dana.post("/v1/tokens", ttl_s=0.001).json()["token"]}
+    time.sleep(1)  # A token outlives its expiry within a call.
     dana.ask(*SAID[:2], headers={}, extra_body={"elevenlabs_extra_body": extra})
     assert "Dana" in blocks(llm.messages)[0]
     from_eleven(eleven, dana.http, post_call(eleven, extra_body=extra))

@@ -96,10 +96,12 @@ class Access:
                 self._keys = self._keys if found is None else {key.id: key for key in found}
                 self._revision, self._secret, self._read_at = revision, secret, began
 
-    def identify(self, credential: str | None) -> Caller:
+    def identify(self, credential: str | None, *, in_a_call: bool = False) -> Caller:
         """Until a key exists, a caller needs none, and one that is sent anyway is ignored."""
         if credential and credential.startswith(TOKEN_PREFIX):
-            caller = self._bearer_of(credential.removeprefix(TOKEN_PREFIX))
+            caller = self._bearer_of(
+                credential.removeprefix(TOKEN_PREFIX), _STREAM_GRACE_S * in_a_call
+            )
         elif not self._keys:
             caller = Caller()
         elif not credential:
@@ -131,11 +133,13 @@ class Access:
         claims = {"sub": user_id, "tenant": caller.whole_tenant(), "key": caller.key_id}
         return TOKEN_PREFIX + jwt.encode(claims | {"exp": expires}, self._secret, _ALGORITHM)
 
-    def _bearer_of(self, token: str) -> Caller:
+    def _bearer_of(self, token: str, grace_s: float) -> Caller:
         try:
             if self._secret is None:
                 raise jwt.InvalidTokenError
-            claims = jwt.decode(token, self._secret, [_ALGORITHM], {"require": ["exp", "sub"]})
+            claims = jwt.decode(
+                token, self._secret, [_ALGORITHM], {"require": ["exp", "sub"]}, leeway=grace_s
+            )
         except jwt.ExpiredSignatureError:
             raise Unauthorized("this token has expired") from None
         except jwt.InvalidTokenError:

@@ -1,47 +1,36 @@
 """ElevenLabs Agents: the token that names a caller, and the webhooks before and after a call."""
 
-import logging
+import time
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from earmark.engine.control.access import TOKEN_PREFIX, Access
-from earmark.errors import Unauthorized
+from earmark.errors import Unavailable
 from earmark.server.bodies import sized
 from earmark.server.callers import admitted
 from earmark.server.failures import ERRORS
 from earmark.server.platforms import webhooks
 from earmark.server.platforms.calls import Calls
-from earmark.server.platforms.history import Said, runs_of
 from earmark.server.platforms.naming import named, webhook_tenant
-from earmark.server.service import service_of
+from earmark.server.platforms.runs import Said, runs_of
+from earmark.server.service import run_on, service_of
 from earmark.shapes.records import Owner
 
-logger = logging.getLogger(__name__)
+LLM_FIELDS = ("elevenlabs_extra_body", "user_id")
+"""What ElevenLabs adds to an LLM request. OpenAI refuses them."""
 
-LLM_FIELD = "elevenlabs_extra_body"
+_TOKEN_S = 900
 
 router = APIRouter(responses=ERRORS)
 
 
-def vouched_for(extra_body: object, access: Access, tenant: str) -> str | None:
-    """The user of the token in an extra body. A browser can write that, so no bare id will do.
-
-    It is empty for a token that is not good, and None if there is no token.
-    """
-    token = extra_body.get("earmark_token") if isinstance(extra_body, dict) else None
-    if token is None:
-        return None
-    try:
-        if not (isinstance(token, str) and token.startswith(TOKEN_PREFIX)):
-            raise Unauthorized("it is not from /v1/tokens")
-        if (bearer := access.identify(token)).tenant != tenant:
-            raise Unauthorized("it is another tenant's")
-    except Unauthorized as error:
-        logger.warning("A call's `earmark_token` was not taken, so it has no memory: %s", error)
-        return ""
-    return bearer.user_id
+def token_in(*variables: object) -> object:
+    """A browser can write these, so they name a user only by a token."""
+    tokens = (each.get("earmark_token") for each in variables if isinstance(each, dict))
+    return next(filter(None, tokens), None)
 
 
 class _Initiation(BaseModel):
@@ -66,6 +55,7 @@ class _Metadata(BaseModel):
 
 class _ClientData(BaseModel):
     custom_llm_extra_body: Any = None
+    dynamic_variables: Any = None
 
 
 class _Conversation(BaseModel):
@@ -95,10 +85,17 @@ class _Event(BaseModel):
 @router.post("/webhooks/elevenlabs/initiation")
 async def initiation(request: Request) -> dict[str, Any]:
     """ElevenLabs' conversation initiation webhook. It is not signed, so it takes a key."""
-    tenant = admitted(request, await service_of(request).last_known_access()).whole_tenant()
+    service = service_of(request)
+    caller = admitted(request, access := await service.last_known_access())
+    tenant = caller.whole_tenant()
     call = await webhooks.event_in(request, await webhooks.body_of(request), _Initiation)
-    names = named(request, call.caller_id, call.conversation_id)
+    names = named(request, tenant, call.caller_id, call.conversation_id)
     values = await webhooks.variables(request, tenant, names.user_id, names.session_id)
+    values["earmark_token"] = "none"
+    if names.user_id:
+        token = partial(access.token, caller, names.user_id, int(time.time()) + _TOKEN_S)
+        with suppress(Unavailable):  # The server's first token is a write.
+            values["earmark_token"] = await run_on(service.pools.waits, token)
     return {"type": "conversation_initiation_client_data", "dynamic_variables": values}
 
 
@@ -115,8 +112,8 @@ async def post_call(request: Request) -> dict[str, Any]:
     call, tenant = event.data, await webhook_tenant(service)
     given = call.conversation_initiation_client_data or _ClientData()
     number = (call.metadata.phone_call or _Phone()).external_number
-    vouched = vouched_for(given.custom_llm_extra_body, await service.access(), tenant)
-    names = named(request, number, call.conversation_id, vouched)
+    token = token_in(given.dynamic_variables, given.custom_llm_extra_body)
+    names = named(request, tenant, number, call.conversation_id, token)
     if names.user_id and names.session_id:
         report = await sized(request, body, lambda: runs_of(call.said()))
         owner, began = Owner(tenant, names.user_id), call.metadata.start_time_unix_secs

@@ -1,75 +1,40 @@
 """Decides which turns a platform's report of a call adds or corrects. It does no I/O.
 
 A platform reports the whole call again and again. It may drop the oldest messages, cut a reply
-where it was interrupted, or divide one side's speech differently. So reports are compared by runs,
-each of which is all that one side said before the other spoke. Runs are numbered through the
-call, the user's odd, and a turn's id is made of that number. A turn that is reported again thus has
-its old id, and stays out if it was forgotten.
+where it was interrupted, or finish a turn that it had guessed at. So each report is lined up with
+what is stored. A run is then known, or a better take of the one in its place, or else new.
 """
 
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from difflib import SequenceMatcher
-from hashlib import blake2b
-from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from earmark.language.likeness import SPELLED_ALIKE, likeness
-from earmark.shapes.fence import OPENING, without_blocks
-from earmark.shapes.fields import MAX_TEXT_CHARS, mended
-from earmark.shapes.models import Item, Turn
-from earmark.shapes.records import sent_id
-
-Side = Literal["user", "assistant"]
+from earmark.language.secrets import is_masked, is_masking_of
+from earmark.server.platforms.runs import Run, Said, letters, linked
+from earmark.shapes.records import StoredTurn, sent_id
 
 _ID = re.compile(r"said-(\d{1,9})-(\d{1,9})")
-_COMPARED = 500
-_NOT_WORDS = re.compile(r"\W+")
+# A run with fewer letters, such as "Yes, please", recurs, and is known only by the run before it.
+_SHORT = 16
+# How much of a call's end a live platform still changes: a reply, and the turn that cut it off.
+_OPEN_RUNS = 2
+# These bound the comparing that is done on the event loop.
+_COMPARED_RUNS, _COMPARED_CHARS = 40, 500
 
 
-class Said(NamedTuple):
-    role: Side
-    text: str
-    at: float | None = None
-    """In seconds since the epoch, where the platform tells."""
+class Entry(NamedTuple):
+    """A turn to store."""
 
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    role: Side
-    digest: bytes
-    """Of its words, whatever their case, spacing and punctuation."""
-    size: int
-    said: tuple[Said, ...] = ()
-    """Empty once it is stored."""
-    number: int = -1
-
-    @classmethod
-    def of(cls, said: Sequence[Said], number: int = -1) -> "Run":
-        role, letters = said[0].role, _NOT_WORDS.sub("", "".join(s.text for s in said).casefold())
-        digest = blake2b(f"{role} {letters}".encode(), digest_size=8).digest()
-        return cls(role, digest, len(letters), tuple(said), number)
-
-    @property
-    def text(self) -> str:
-        return " ".join(each.text for each in self.said)
-
-
-def runs_of(messages: Iterable[Said]) -> list[Run]:
-    said = [piece for message in messages for piece in _pieces(message)]
-    return [Run.of(list(run)) for _, run in groupby(said, lambda each: each.role)]
-
-
-def _pieces(message: Said) -> Iterator[Said]:
-    text = without_blocks(message.text) if OPENING in message.text else message.text
-    for start in range(0, len(text), MAX_TEXT_CHARS):
-        piece = mended(text[start : start + MAX_TEXT_CHARS]).strip()
-        if piece.strip(".… "):  # Dots stand for silence.
-            yield message._replace(text=piece)
+    turn_id: str
+    said: Said
+    revision: int
+    is_late: bool
+    """Whether it comes after all that was stored before."""
 
 
 def answered(report: Sequence[Run]) -> Sequence[Run]:
@@ -77,85 +42,147 @@ def answered(report: Sequence[Run]) -> Sequence[Run]:
     return report[:-1] if report and report[-1].role == "user" else report
 
 
-def stored_runs(turns: Iterable[Item]) -> list[Run]:
-    """The runs that a session's turns were stored from, given the turns oldest first."""
+def opens(report: Sequence[Run]) -> bool:
+    """Whether it is from a conversation's beginning, where the user has had no answer yet."""
+    return all(run.role != "user" for run in answered(report))
+
+
+def covers(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
+    """Whether it has the talk that led to an earlier report's last words, and so replaces those."""
+    before = {run.digest for run in answered(earlier)[-_OPEN_RUNS:] if run.size >= _SHORT}
+    before.update(run.digest for run in answered(earlier)[-1:])
+    return not before or any(run.digest in before for run in report)
+
+
+def continues(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
+    """Whether two reports that name no call are of the same one."""
+    if opens(earlier):
+        old, new = ([run for run in runs if run.role == "user"][:1] for runs in (earlier, report))
+        return not old or bool(new and _is_take(old[0], new[0], sure=False))
+    if opens(report):
+        return False
+    old, new = list(earlier[-_COMPARED_RUNS:]), list(report[-_COMPARED_RUNS:])
+    places = [i + n for i, _, size in _matches(old, new) for n in range(size)]
+    at_the_end = bool(places) and places[-1] >= len(old) - _OPEN_RUNS - 1 and places != [0]
+    return at_the_end or sum(old[place].role == "user" for place in places) > 1
+
+
+def stored_runs(turns: Iterable[StoredTurn], report: Sequence[Run]) -> list[Run]:
+    """The runs that turns were stored from. One with a masked secret is as `report` has it."""
     by_number: dict[int, dict[int, Said]] = defaultdict(dict)
     for turn in turns:
-        if found := _ID.fullmatch(sent_id(turn.sources[0].turn_id)):
+        if found := _ID.fullmatch(sent_id(turn.turn_id)):
             number, place = map(int, found.groups())
             by_number[number][place] = Said("user" if number % 2 else "assistant", turn.text)
-    return [
-        replace(Run.of([said[place] for place in sorted(said)], number), said=())
-        for number, said in sorted(by_number.items())
-    ]
+    runs = []
+    for number, places in sorted(by_number.items()):
+        run = Run.of([places[place] for place in sorted(places)], number)
+        like = (r for r in report if r.role == run.role and is_masking_of(run.text, r.text))
+        runs.append(replace(next(like, run), number=number) if is_masked(run.text) else run)
+    return linked(runs)
 
 
-def mostly_repeats(report: Sequence[Run], known: Sequence[Run]) -> bool:
-    """Whether most of the user's words in the shorter of the two are in the other as well."""
-    old, new = ({r.digest: r.size for r in runs if r.role == "user"} for runs in (known, report))
-    shared = sum(old[digest] for digest in old.keys() & new.keys())
-    return shared > 0 and 2 * shared >= min(sum(old.values()), sum(new.values()))
-
-
-def continues(report: Sequence[Run], known: Sequence[Run]) -> bool:
-    """Whether it is the same conversation, though the report may hold only its last exchanges."""
-    old, new = ([run.digest for run in runs if run.role == "user"] for runs in (known, report))
-    return bool(old and old[-1] in new[:2]) or mostly_repeats(report, known)
-
-
-def begins_again(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
-    """Whether the earlier report had at most a guess at this one's first turn."""
-    old, new = ([run.text for run in runs if run.role == "user"] for runs in (earlier, report))
-    guess, first = "".join(old[:1])[:_COMPARED], "".join(new[:1])[:_COMPARED]
-    if len(old) != 1 or not guess:
-        return not old
-    return first.startswith(guess.rstrip(".?!,")) or likeness(guess, first) >= SPELLED_ALIKE
-
-
-class News(NamedTuple):
-    turns: list[Turn]
-    known: list[Run]
-    """What is known once they are stored."""
-
-
-def news(known: Sequence[Run], report: Sequence[Run], since: float, *, whole: bool) -> News:
-    """What to store, given the runs that are `known` to be stored. No turn is dated before `since`.
+def news(
+    known: Sequence[Run], report: Sequence[Run], sealed: int, *, whole: bool
+) -> tuple[list[Entry], list[Run]]:
+    """What to store, and what is known then. No run with a number under `sealed` is corrected.
 
     `whole` says that the report is the platform's last word on this very call.
     """
-    if not report:
-        return News([], list(known))
-    first = int(report[0].role == "user")
-    users = [sum(run.role == "user" for run in runs) for runs in (known, report)]
-    if not whole and users[0] > 1 and users[1] and not continues(report, known):
-        first += known[-1].number // 2 * 2 + 2  # Another conversation, under a used session's id.
-        known = []
-    stored, turns = {run.number: run for run in known}, []
-    for run, is_anchored in _changed(known, report, first):
-        is_new = run.number not in stored
-        # A reply that was cut short is too unlike the whole to be taken for a correction by itself.
-        revision = time.time_ns() if is_anchored and not is_new and run.role == "assistant" else 0
-        for place, (role, text, at) in enumerate(run.said):
-            fields = {}
-            if is_new and at is not None:
-                fields["at"] = datetime.fromtimestamp(since := max(at, since), UTC)
-            turn_id = f"said-{run.number}-{place}"
-            turns.append(Turn(turn_id=turn_id, role=role, text=text, revision=revision, **fields))
-        stored[run.number] = replace(run, said=())
-    return News(turns, [stored[number] for number in sorted(stored)])
+    merge, i, j = _Merge(known, sealed), 0, 0
+    for next_i, next_j, size in _matches(known, report):
+        start = i if j else max(next_i - next_j, 0)  # The report may begin anywhere in the call.
+        merge.runs += known[i:start]
+        merge.gap(known[start:next_i], report[j:next_j], is_late=False, sure=True)
+        i, j = next_i + size, next_j + size
+        merge.runs += known[next_i:i]
+    start = i
+    if not whole and (not j or len(known) - i > _OPEN_RUNS):
+        # It shares nothing, but for a take of the last words, or it has left the call further back.
+        start = len(known) if j else max(len(known) - 1, 0)
+    merge.runs += known[i:start]
+    merge.gap(known[start:], report[j:], is_late=True, sure=bool(j or whole))
+    return merge.entries, merge.runs
 
 
-def _changed(known: Sequence[Run], report: Sequence[Run], first: int) -> Iterator[tuple[Run, bool]]:
-    """The runs that are new or reworded, numbered, and whether each is beside one that is not."""
-    old, new = ([run.digest for run in runs] for runs in (known, report))
-    numbers = {run.number for run in known}
-    start, number = 0, first
-    for i, j, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
-        # Between two matches, a run can only be told for a rewording if it fills the same place.
-        if not size or j - start == known[i].number - number:
-            for place in range(start, j):
-                run = replace(report[place], number=number + place - start)
-                if not size or run.number in numbers:
-                    yield run, 0 < start == place or bool(size and place == j - 1)
-        if size:
-            start, number = j + size, known[i + size - 1].number + 1
+class _Merge:
+    def __init__(self, known: Sequence[Run], sealed: int) -> None:
+        self.entries: list[Entry] = []
+        self.runs: list[Run] = []
+        self._digests = {run.digest for run in known if run.size >= _SHORT}
+        self._used = {run.number for run in known}
+        self._sealed = sealed
+
+    def gap(self, old: Sequence[Run], new: Sequence[Run], *, is_late: bool, sure: bool) -> None:
+        """Take in runs that match none. `old` stands in their place. No match follows if late."""
+        old = list(old)
+        for place, run in enumerate(new):
+            self.runs += old[place : place + 1]
+            was = old[place] if place < len(old) and old[place].role == run.role else None
+            words = letters(run.text)
+            around = "".join(letters(each.text) for each in old if each.role == run.role)
+            is_cut = was is not None and letters(was.text).startswith(words)
+            if was and was.digest == run.digest:
+                self.runs[-1] = replace(was, after=run.after or was.after)
+            elif is_cut and run.role == "user":
+                continue  # A guess at a turn that is stored whole.
+            elif not (is_late or is_cut) and (run.digest in self._digests or words in around):
+                continue  # The same speech, divided otherwise.
+            elif was and was.number >= self._sealed and _is_take(was, run, sure=sure):
+                self.runs.pop()
+                old[place] = self._add(_divided_like(was, run), was.number, time.time_ns(), is_late)
+            else:
+                self._add(run, self._number_for(run), 0, is_late)
+        self.runs += old[len(new) :]
+
+    def _add(self, run: Run, number: int, revision: int, is_late: bool) -> Run:
+        self._used.add(number)
+        self.runs.append(run := replace(run, number=number))
+        for place, said in enumerate(run.said):
+            self.entries.append(Entry(f"said-{number}-{place}", said, revision, is_late))
+        return run
+
+    def _number_for(self, run: Run) -> int:
+        """The next one if it is free. A forgotten turn thus gets its old id, which keeps it out."""
+
+        def after(number: int) -> int:
+            return number + 1 + ((number + 1) % 2 != (run.role == "user"))
+
+        next_one = after(self.runs[-1].number if self.runs else -1)
+        return after(max(self._used)) if next_one in self._used else next_one
+
+
+def _matches(old: Sequence[Run], new: Sequence[Run]) -> Iterator[tuple[int, int, int]]:
+    """Where each stretch that they share begins in `old` and in `new`, and its length."""
+    # With `new` first, a tie goes to its earliest run: what a report repeats is at its start.
+    keys = ([r.digest + r.after * (r.size < _SHORT) for r in runs] for runs in (new, old))
+    blocks = SequenceMatcher(None, next(keys), next(keys), False).get_matching_blocks()
+    old_end = new_end = 0
+    for j, i, size in blocks[:-1]:
+        # A short run is known by the one after it too.
+        back = int(i > old_end and j > new_end and old[i - 1].digest == new[j - 1].digest)
+        yield i - back, j - back, size + back
+        old_end, new_end = i + size, j + size
+
+
+def _is_take(old: Run, new: Run, *, sure: bool) -> bool:
+    """Whether they are one utterance. `sure` says that they have the same place in a call."""
+    was, now = old.text[:_COMPARED_CHARS], new.text[:_COMPARED_CHARS]
+    if old.digest == new.digest or not was:
+        return old.digest == new.digest
+    if letters(now).startswith(letters(was)) or (sure and letters(was).startswith(letters(now))):
+        return True
+    return likeness(was, now) > 0 if sure else likeness(was, now) >= SPELLED_ALIKE
+
+
+def _divided_like(old: Run, new: Run) -> Run:
+    """The new take in as many turns as are stored, so that none of those is left over."""
+    if len(new.said) >= len(old.said):
+        return replace(new, said=tuple(each._replace(at=None) for each in new.said))
+    words, pieces = new.text.split(), []
+    for each in old.said[:-1]:
+        count = len(each.text.split())
+        pieces.append(" ".join(words[:count]))
+        words = words[count:]
+    texts = filter(None, [*pieces, " ".join(words)])
+    return replace(new, said=tuple(Said(new.role, text) for text in texts))

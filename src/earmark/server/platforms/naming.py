@@ -1,13 +1,18 @@
 """Works out whose call a platform's request is about, and in which tenant."""
 
+import logging
+
 from fastapi import Request
 from pydantic import BaseModel
 
-from earmark.errors import Invalid, Unavailable, validating
-from earmark.server.service import Service
+from earmark.engine.control.access import TOKEN_PREFIX, Access
+from earmark.errors import Invalid, Unauthorized, Unavailable, validating
+from earmark.server.service import Service, service_of
 from earmark.shapes.callers import caller_id
 from earmark.shapes.fields import Id
 from earmark.shapes.records import DEFAULT_TENANT
+
+logger = logging.getLogger(__name__)
 
 
 class Names(BaseModel):
@@ -18,22 +23,36 @@ class Names(BaseModel):
 
 
 def named(
-    request: Request, user_id: str | None, session_id: str | None, vouched: str | None = None
+    request: Request, tenant: str, user_id: str | None, session_id: str | None, token: object = None
 ) -> Names:
-    """`vouched` wins, then a header, even one that names nobody, then the platform's field."""
-    try:
-        user, session = (
-            own
-            if (sent := request.headers.get(header)) is None
-            else sent.encode("latin-1").decode()
-            for header, own in (("earmark-user", user_id), ("earmark-session", session_id))
-        )
-    except UnicodeDecodeError:
-        raise Invalid("the headers Earmark-User and Earmark-Session must be UTF-8") from None
+    """A token wins, then a header, then the platform's field, even if the first names nobody."""
+    user_id = _header(request, "earmark-user", user_id)
+    if token := token or request.headers.get("earmark-token"):
+        user_id = _bearer_of(str(token), service_of(request).engine.access, tenant)
+    session_id = _header(request, "earmark-session", session_id)
     with validating():
-        return Names(
-            user_id=caller_id(user if vouched is None else vouched), session_id=caller_id(session)
-        )
+        return Names(user_id=caller_id(user_id), session_id=caller_id(session_id))
+
+
+def _header(request: Request, name: str, otherwise: str | None) -> str | None:
+    if (sent := request.headers.get(name)) is None:
+        return otherwise
+    try:
+        return sent.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        raise Invalid(f"the header {name.title()} must be UTF-8") from None
+
+
+def _bearer_of(token: str, access: Access, tenant: str) -> str | None:
+    if not token.startswith(TOKEN_PREFIX):
+        return None
+    try:
+        if (bearer := access.identify(token, in_a_call=True)).tenant != tenant:
+            raise Unauthorized("it is another tenant's")
+    except Unauthorized as error:
+        logger.warning("A call's token was not taken, so the call has no memory: %s", error)
+        return None
+    return bearer.user_id
 
 
 async def webhook_tenant(service: Service) -> str:

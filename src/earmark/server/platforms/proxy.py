@@ -34,9 +34,8 @@ async def completions(request: Request) -> Response:
         raise NotFound("the proxy is off until the server's `proxy_base_url` is set")
     raw = await unconfirmed(request, MAX_BODY_BYTES)
     engine.access.confirm(caller)
-    body, chat, (number, call_id), extra_body = await sized(request, raw, lambda: _read(raw))
-    vouched = elevenlabs.vouched_for(extra_body, engine.access, caller.tenant)
-    names = named(request, number or caller.user_id, call_id, vouched)
+    body, chat, (number, call_id), token = await sized(request, raw, lambda: _read(raw))
+    names = named(request, caller.tenant, number or caller.user_id, call_id, token)
     if names.user_id is None:
         engine.metrics.proxied("nobody")
         return upstream.relay(await sized(request, raw, lambda: json.dumps(body).encode()))
@@ -56,12 +55,12 @@ async def completions(request: Request) -> Response:
 
 
 def _read(raw: bytes) -> tuple[Json, Chat, tuple[str | None, str | None], object]:
-    """The body less the platforms' fields, what it says, Vapi's ids and ElevenLabs' field."""
+    """The body less the platforms' fields, what it says, Vapi's ids and ElevenLabs' token."""
     body = fields_of(raw)
     ids: tuple[str | None, str | None] = None, None
     if any(isinstance(body.get(name), dict) for name in ("call", "customer")):
         with validating():
             ids = vapi.OfCall.model_validate(body).ids
         body = {name: value for name, value in body.items() if name not in vapi.LLM_FIELDS}
-    extra_body = body.pop(elevenlabs.LLM_FIELD, None)
-    return body, Chat.of(body), ids, extra_body
+    extra_body, _ = (body.pop(name, None) for name in elevenlabs.LLM_FIELDS)
+    return body, Chat.of(body), ids, elevenlabs.token_in(extra_body)

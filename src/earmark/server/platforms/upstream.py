@@ -32,6 +32,9 @@ _TIMEOUT = httpx.Timeout(600, connect=5)
 # A call's turns are seconds apart, and a new connection would cost each its handshakes.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=60)
 _BAD_GATEWAY, _CLIENT_LEFT = 502, 499
+# A reply's end waits so long for `Over`, so that the client's next request finds that done.
+_TELLING_S = 0.05
+_telling: set[asyncio.Future[None]] = set()
 
 
 class Upstream:
@@ -105,4 +108,6 @@ class _Relay(Response):
     async def _finish(self, *, delivered: bool) -> None:
         over, self._over = self._over, None
         if over:
-            await over(delivered)
+            _telling.add(told := asyncio.ensure_future(over(delivered)))
+            told.add_done_callback(_telling.discard)
+            await asyncio.wait([told], timeout=_TELLING_S)

@@ -1,7 +1,6 @@
 """Vapi: the fields that name its calls, and its server messages."""
 
 import hmac
-from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -12,10 +11,10 @@ from earmark.server.bodies import sized
 from earmark.server.failures import ERRORS
 from earmark.server.platforms import webhooks
 from earmark.server.platforms.calls import Calls
-from earmark.server.platforms.history import Said, Side, runs_of
 from earmark.server.platforms.naming import named, webhook_tenant
+from earmark.server.platforms.runs import Said, Side, runs_of
 from earmark.server.service import service_of
-from earmark.shapes.fields import Text
+from earmark.shapes.fields import mended
 from earmark.shapes.records import Owner
 
 LLM_FIELDS = ("call", "customer", "phoneNumber", "assistant", "metadata", "timestamp")
@@ -35,7 +34,6 @@ class _Call(BaseModel):
     id: str | None = None
     type: str | None = None
     customer: _Customer | None = None
-    created_at: datetime | None = Field(default=None, alias="createdAt")
 
 
 class OfCall(BaseModel):
@@ -66,7 +64,7 @@ class _Message(OfCall):
     type: str
     status: str | None = None
     role: str | None = None
-    transcript: Text | None = None
+    transcript: str | None = None
     transcript_type: str | None = Field(default=None, alias="transcriptType")
     artifact: _Artifact | None = None
 
@@ -87,7 +85,7 @@ async def webhook(request: Request, assistant_id: str | None = None) -> dict[str
     """Vapi's server messages. `assistant_id` is the one that an `assistant-request` is given."""
     service, body = service_of(request), await _body(request)
     message = (await webhooks.event_in(request, body, _Event)).message
-    names, tenant = named(request, *message.ids), await webhook_tenant(service)
+    names = named(request, tenant := await webhook_tenant(service), *message.ids)
     if message.type == "assistant-request":
         if not assistant_id:
             raise Invalid("assistant_id: add it to the query, since Vapi asks for an assistant")
@@ -98,13 +96,14 @@ async def webhook(request: Request, assistant_id: str | None = None) -> dict[str
     owner, name = Owner(tenant, names.user_id), names.session_id
     if message.type.startswith("transcript") and message.role == "user" and message.transcript:
         final = message.transcript_type == "final"
-        await service.calls.at_home(Calls.hear, owner, name, message.transcript, final=final)
+        await service.calls.at_home(
+            Calls.hear, owner, name, mended(message.transcript), final=final
+        )
     elif message.type == "status-update" and message.status == "ended":
         await service.calls.at_home(Calls.end, owner, name, [], None)
     elif message.type == "end-of-call-report":
         report = await sized(request, body, lambda: runs_of(message.said()))
-        created = (message.call or _Call()).created_at
-        began = created.timestamp() if created else None
+        began = report[0].said[0].at if report else None
         await service.calls.at_home(Calls.end, owner, name, report, began)
     return {}
 
