@@ -65,6 +65,13 @@ def test_a_last_report_corrects_cut_replies_and_adds_what_was_missing():
     assert stored(CALL, report, report, whole=True) == [*report[:5], CALL[5], *missed, "a Bye."]
 
 
+def test_a_cut_greeting_and_a_finished_guess_are_corrected_with_nothing_to_go_by():
+    assert stored([CALL[0], "u Yes, an"], ["a Hello, is", *CALL[1:3]]) == [
+        "a Hello, is",
+        *CALL[1:3],
+    ]
+
+
 def test_a_reply_that_is_reported_around_a_murmur_keeps_each_word_once():
     report = [*CALL[:2], "a How many hives", "u Mm-hm.", "a do you have?", *CALL[3:]]
     assert sorted(stored(CALL, report, report, whole=True)) == sorted(report)

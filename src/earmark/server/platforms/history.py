@@ -13,7 +13,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from earmark.language.likeness import SPELLED_ALIKE, likeness
+from earmark.language.likeness import likeness
 from earmark.language.secrets import is_masked, is_masking_of
 from earmark.server.platforms.runs import Run, Said, letters, linked
 from earmark.shapes.records import StoredTurn, sent_id
@@ -58,7 +58,7 @@ def continues(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
     """Whether two reports that name no call are of the same one."""
     if opens(earlier):
         old, new = ([run for run in runs if run.role == "user"][:1] for runs in (earlier, report))
-        return not old or bool(new and _is_take(old[0], new[0], sure=False))
+        return not old or bool(new and _is_cut_or_grown(old[0], new[0]))
     if opens(report):
         return False
     old, new = list(earlier[-_COMPARED_RUNS:]), list(report[-_COMPARED_RUNS:])
@@ -93,15 +93,16 @@ def news(
     for next_i, next_j, size in _matches(known, report):
         start = i if j else max(next_i - next_j, 0)  # The report may begin anywhere in the call.
         merge.runs += known[i:start]
-        merge.gap(known[start:next_i], report[j:next_j], is_late=False, sure=True)
+        merge.gap(known[start:next_i], report[j:next_j], is_late=False)
         i, j = next_i + size, next_j + size
         merge.runs += known[next_i:i]
     start = i
-    if not whole and (not j or len(known) - i > _OPEN_RUNS):
-        # It shares nothing, but for a take of the last words, or it has left the call further back.
-        start = len(known) if j else max(len(known) - 1, 0)
+    if j and not whole and len(known) - i > _OPEN_RUNS:
+        start = len(known)  # It has left the call further back, as when a message is edited.
+    elif not (j or whole):
+        start = _overlap(known, report)
     merge.runs += known[i:start]
-    merge.gap(known[start:], report[j:], is_late=True, sure=bool(j or whole))
+    merge.gap(known[start:], report[j:], is_late=True)
     return merge.entries, merge.runs
 
 
@@ -113,7 +114,7 @@ class _Merge:
         self._used = {run.number for run in known}
         self._sealed = sealed
 
-    def gap(self, old: Sequence[Run], new: Sequence[Run], *, is_late: bool, sure: bool) -> None:
+    def gap(self, old: Sequence[Run], new: Sequence[Run], *, is_late: bool) -> None:
         """Take in runs that match none. `old` stands in their place. No match follows if late."""
         old = list(old)
         for place, run in enumerate(new):
@@ -128,7 +129,7 @@ class _Merge:
                 continue  # A guess at a turn that is stored whole.
             elif not (is_late or is_cut) and (run.digest in self._digests or words in around):
                 continue  # The same speech, divided otherwise.
-            elif was and was.number >= self._sealed and _is_take(was, run, sure=sure):
+            elif was and was.number >= self._sealed and _is_take(was, run):
                 self.runs.pop()
                 old[place] = self._add(_divided_like(was, run), was.number, time.time_ns(), is_late)
             else:
@@ -165,14 +166,23 @@ def _matches(old: Sequence[Run], new: Sequence[Run]) -> Iterator[tuple[int, int,
         old_end, new_end = i + size, j + size
 
 
-def _is_take(old: Run, new: Run, *, sure: bool) -> bool:
-    """Whether they are one utterance. `sure` says that they have the same place in a call."""
-    was, now = old.text[:_COMPARED_CHARS], new.text[:_COMPARED_CHARS]
-    if old.digest == new.digest or not was:
-        return old.digest == new.digest
-    if letters(now).startswith(letters(was)) or (sure and letters(was).startswith(letters(now))):
-        return True
-    return likeness(was, now) > 0 if sure else likeness(was, now) >= SPELLED_ALIKE
+def _overlap(known: Sequence[Run], report: Sequence[Run]) -> int:
+    """Where a report that matches nothing begins: it may still have takes of the last few runs."""
+    for start in range(max(len(known) - _OPEN_RUNS - 1, 0), len(known)):
+        pairs = list(zip(known[start:], report, strict=False))
+        if all(old.role == new.role and _is_cut_or_grown(old, new) for old, new in pairs):
+            return start
+    return len(known)
+
+
+def _is_cut_or_grown(old: Run, new: Run) -> bool:
+    was, now = (letters(run.text[:_COMPARED_CHARS]) for run in (old, new))
+    return old.digest == new.digest or bool(was and (now.startswith(was) or was.startswith(now)))
+
+
+def _is_take(old: Run, new: Run) -> bool:
+    """Whether two runs that have the same place in a call are one utterance."""
+    return _is_cut_or_grown(old, new) or likeness(old.text, new.text) > 0
 
 
 def _divided_like(old: Run, new: Run) -> Run:
