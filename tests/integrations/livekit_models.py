@@ -97,8 +97,10 @@ def speech_scene(model):
 class Appending(llm.RealtimeModel):
     """It detects turns itself, and can be told more but never less."""
 
-    def __init__(self, **capabilities):
-        can = llm.RealtimeCapabilities(False, True, True, True, True, False, **capabilities)
+    provider = "Gemini"
+
+    def __init__(self, turn_detection=True, **capabilities):
+        can = llm.RealtimeCapabilities(False, turn_detection, *[True] * 3, False, **capabilities)
         super().__init__(capabilities=can)
 
     def session(self, **_):
@@ -162,6 +164,33 @@ class AppendingSession(llm.RealtimeSession):
     update_instructions = update_tools = aclose
     update_options = push_audio = push_video = _ignore
     commit_audio = clear_audio = interrupt = truncate = _ignore
+
+
+class Homemade(Appending):
+    """It deletes but cannot cut, and transcribes `live.spoken` only once it is asked to reply."""
+
+    provider = "ours"
+
+    def __init__(self):
+        super().__init__(turn_detection=False, mutable_chat_context=True)
+
+    def session(self, **_):
+        self.live = HomemadeSession(self)
+        return self.live
+
+
+class HomemadeSession(AppendingSession):
+    spoken = None
+
+    async def update_chat_ctx(self, chat_ctx):
+        self.items = list(chat_ctx.items)
+
+    def generate_reply(self, **_):
+        reply, text, self.spoken = super().generate_reply(), self.spoken, None
+        if text:
+            heard = llm.InputTranscriptionCompleted(utils.shortuuid(), text, is_final=True)
+            self.emit("input_audio_transcription_completed", heard)
+        return reply
 
 
 def _channel(*values, close=True):

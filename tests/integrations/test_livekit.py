@@ -12,7 +12,7 @@ import pytest
 
 pytest.importorskip("livekit.agents")
 
-from livekit.agents import Agent, AgentTask, StopResponse, function_tool, llm
+from livekit.agents import Agent, AgentSession, AgentTask, StopResponse, function_tool, llm
 
 from earmark.errors import Invalid
 from earmark.integrations.livekit import EarmarkAgent, EarmarkMemory
@@ -326,6 +326,26 @@ async def test_a_memory_is_refused_to_a_second_session(memory, stored, caplog):
 def test_a_memory_of_another_kind_is_refused(memory):
     with pytest.raises(Invalid, match="expected an EarmarkMemory, not Call"):
         agent(memory.call)
+
+
+@pytest.mark.parametrize("ms", [-1, float("nan")])
+def test_a_bad_transcript_timeout_is_refused(ms):
+    with pytest.raises(Invalid, match="transcript_timeout_ms"):
+        EarmarkMemory(user_id="dana", transcript_timeout_ms=ms)
+
+
+async def test_a_cascade_does_not_read_the_sessions_private_activity(memory, stored, monkeypatch):
+    def renamed(session):
+        assert sys._getframe(1).f_globals["__name__"].startswith("livekit.")
+        return session.renamed
+
+    activity = property(renamed, lambda session, new: setattr(session, "renamed", new))
+    monkeypatch.setattr(AgentSession, "_activity", activity, raising=False)
+    async with Scene() as scene:
+        await scene.session.start(agent(memory))
+        await scene.say(ASKED)
+    assert "Leeds" in block(scene.prompts[0])
+    assert stored() == EXCHANGE
 
 
 def test_the_import_names_the_missing_extra(monkeypatch):

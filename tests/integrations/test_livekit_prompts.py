@@ -146,3 +146,28 @@ async def test_asking_to_forget_drops_the_kept_blocks_and_starts_a_new_chain(mem
     assert (asking.chained, after.chained, later.chained) == (False, False, True)
     assert "nuts" in "".join(after.blocks)
     assert "Anya lives in Leeds" not in "".join(after.blocks)
+
+
+async def test_a_forget_whose_recall_is_late_still_drops_the_kept_blocks(wire, dana):
+    memory = EarmarkMemory(wire.url, user_id=dana.user_id, timeout_ms=2000, opening_timeout_ms=9e4)
+    async with calling(responses, memory) as (scene, served):
+        await scene.say(ASKED)
+        wire.hold()
+        await scene.say("Please forget that my sister lives in Leeds.")
+        wire.mend()
+        await until(lambda: dana.items(status="withdrawn"))
+        await scene.say(ALLERGY)
+    assert ["Anya lives in Leeds" in str(each.blocks) for each in served.seen] == [
+        True,
+        True,
+        False,
+    ]
+
+
+async def test_a_handoff_drops_the_kept_blocks(memory):
+    async with calling(responses, memory) as (scene, served):
+        await scene.say(ASKED)
+        scene.session.update_agent(second := agent(memory, chat_ctx=scene.session.history))
+        await until(lambda: second.chat_ctx.items[-1].type == "agent_config_update")
+        await scene.session.generate_reply(user_input=ALLERGY)
+    assert served.seen[1].blocks == [served.seen[1].parts[-2][1]]

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import random
 
 import pytest
 
@@ -7,9 +9,16 @@ pytest.importorskip("livekit.plugins.openai")
 from livekit.agents import Agent, AgentTask, function_tool
 
 from earmark.integrations.livekit import EarmarkAgent, EarmarkMemory
-from earmark.shapes.fence import OPENING
-from tests.integrations.livekit_models import Appending, gpt_live_scene, openai_scene, speech_scene
-from tests.integrations.livekit_script import RATE, Llm, Tts
+from earmark.shapes.fence import FORGETTING, OPENING
+from tests.engine.shared import forget
+from tests.integrations.livekit_models import (
+    Appending,
+    Homemade,
+    gpt_live_scene,
+    openai_scene,
+    speech_scene,
+)
+from tests.integrations.livekit_script import RATE, Llm, Scene, Tts
 from tests.integrations.realtime_server import Reply
 from tests.integrations.test_call import ASKED, PATIENT, warnings
 from tests.integrations.test_livekit import agent, block, blocks
@@ -19,6 +28,7 @@ pytestmark = pytest.mark.extras
 
 ANSWER = ("assistant", "All right.")
 LOCKER, CODE = "What is my locker code?", "My locker code is 7291."
+FORGET, LEEDS = "Please forget that my sister lives in Leeds.", "Anya lives in Leeds"
 
 
 @pytest.fixture
@@ -92,6 +102,53 @@ async def test_with_server_turns_a_block_serves_the_next_reply_and_cuts_none(mem
     assert stored() == [("user", ASKED), ANSWER, ("user", "Thanks."), ANSWER]
 
 
+@pytest.mark.parametrize("hook", ["on_enter", "on_user_turn_completed"])
+async def test_the_applications_own_update_leaves_the_block(memory, hook):
+    async def look_up(self, *_, **__):
+        await until(lambda: scene.server.received and held(scene.server) not in ([], brief))
+        chat_ctx = self.chat_ctx.copy()
+        chat_ctx.add_message(role="system", content="Order 12 has shipped.")
+        await self.update_chat_ctx(chat_ctx)
+        if hook == "on_enter":
+            self.session.generate_reply()
+
+    brief = []
+    async with openai_scene("vad") as scene:
+        await scene.start(ours := agent(memory, type("Ours", (EarmarkAgent,), {hook: look_up})))
+        if hook != "on_enter":
+            brief = await until(lambda: held(scene.server))
+            await scene.talk(ASKED)
+        await scene.replied(1)
+    assert sorted({*kinds(scene.server.prompts[0])} - {"user"}) == ["block", "system"]
+    assert blocks(ours.chat_ctx) == scene.server.refusals == []
+
+
+@pytest.mark.parametrize("how", ["aloud", "api"])
+async def test_a_forget_leaves_the_model_with_neither_the_words_nor_the_request(memory, dana, how):
+    async with openai_scene("vad") as scene:
+        await scene.start(agent(memory))
+        await scene.talk(ASKED)
+        await scene.replied(1)
+        if how == "api":
+            await asyncio.to_thread(forget, dana, about="Leeds")
+        await scene.talk(FORGET if how == "aloud" else ASKED)
+        await scene.replied(2)
+        await until(lambda: FORGETTING not in json.dumps(held(scene.server)))
+    (before,), (after,) = map(scene.server.blocks, range(2))
+    assert (LEEDS in before, LEEDS in after, FORGETTING in after) == (True, False, how == "aloud")
+
+
+async def test_a_block_that_comes_after_its_reply_says_nothing_about_its_turn(memory):
+    async with openai_scene("realtime_llm") as scene:
+        await scene.start(agent(memory))
+        brief = await until(lambda: held(scene.server))
+        scene.server.script.append(Reply(held=True))
+        await scene.server.speak(FORGET)
+        await until(lambda: LEEDS not in json.dumps(held(scene.server) or brief))
+        await scene.server.finish()
+    assert FORGETTING not in json.dumps(scene.server.received)
+
+
 async def test_late_lost_and_corrected_transcripts_keep_the_spoken_order(memory, stored):
     async with openai_scene("realtime_llm") as scene:
         await scene.start(agent(memory))
@@ -130,6 +187,26 @@ async def test_a_reply_that_is_interrupted_while_it_waits_is_never_asked_for(mem
     assert stored() == [("user", "Hang on."), ("user", ASKED), ANSWER]
 
 
+async def test_a_reply_that_begins_just_as_it_is_cancelled_is_interrupted(memory):
+    class Slow(Appending):
+        def session(self, **_):
+            live = super().session()
+            live.generate_reply = lambda **_: asked.set() or begun
+            live.interrupt = interrupted.set
+            return live
+
+    asked, interrupted, begun = asyncio.Event(), asyncio.Event(), asyncio.Future()
+    async with speech_scene(model := Slow()) as scene:
+        await scene.session.start(agent(memory))
+        await until(lambda: model.live.items)
+        reply = model.live.generate_reply()
+        await asked.wait()
+        begun.set_result(None)
+        reply.cancel()
+        await asyncio.wait([reply])
+        assert interrupted.is_set()
+
+
 @pytest.mark.parametrize("transcribes", [True, False])
 async def test_a_separate_recogniser_spares_the_wait_for_the_model(memory, stored, transcribes):
     options = {} if transcribes else {"input_audio_transcription": None}
@@ -146,6 +223,20 @@ async def test_a_separate_recogniser_spares_the_wait_for_the_model(memory, store
     assert ours.heard == memory.call.recall.query == ASKED
     assert "Leeds" in scene.server.blocks(1)[0]
     assert stored() == [ANSWER, ("user", ASKED), ANSWER]
+
+
+@pytest.mark.parametrize("corrected", [None, "We left for Oporto."])
+async def test_the_recognisers_words_are_stored_until_the_model_has_any(memory, stored, corrected):
+    async with openai_scene("vad", stt=True) as scene:
+        await scene.start(agent(memory))
+        await scene.begin()
+        scene.stt.report("I moved to Porto.")
+        item_id = await scene.talk()
+        await scene.replied(1)
+        if corrected:
+            await scene.server.transcribe(item_id, corrected)
+            await until(lambda: scene.history("user"))
+    assert stored() == [("user", corrected or "I moved to Porto."), ANSWER]
 
 
 async def test_push_to_talk_and_a_tool_call_have_the_block(memory, stored):
@@ -225,18 +316,19 @@ async def test_an_outage_costs_no_reply_or_turn(wire, dana, caplog, fault):
         await scene.talk(ASKED)
         await scene.replied(1)
         wire.mend()
-    assert len(warnings(caplog)) == 1
+    assert (len(warnings(caplog)), scene.server.blocks(0)) == (1, [])
     assert said(dana, memory.call.session_id) == [("user", ASKED), ANSWER]
 
 
-async def test_the_microphone_reaches_earmark(url, dana):
-    memory = EarmarkMemory(url, user_id=dana.user_id, audio=True, rate=RATE, **PATIENT)
-    sent = []
-    memory.call.audio = sent.append
+async def test_the_microphone_reaches_earmark(wire, dana):
+    memory = EarmarkMemory(wire.url, user_id=dana.user_id, audio=True, rate=RATE, **PATIENT)
+    noise = random.Random(0).randbytes(RATE)  # It cannot be compressed.
     async with openai_scene("vad") as scene:
         await scene.start(agent(memory))
-        await scene.talk(ASKED)
-    assert sum(map(len, sent)) == RATE
+        await until(lambda: held(scene.server))
+        before = wire.sent
+        await scene.microphone.play(noise, RATE, channels=1)
+        await until(lambda: wire.sent - before >= len(noise))
 
 
 async def test_gpt_live_is_given_silent_context_and_asked_about_typed_text_alone(
@@ -290,6 +382,41 @@ async def test_a_model_that_cannot_delete_is_told_only_what_is_new(
     assert (told.count(CODE), told.count("green")) == (1, 1)
     assert model.live.faults == blocks(ours.chat_ctx) == blocks(scene.session.history) == []
     assert stored()[:5] == [ANSWER, ("user", LOCKER), ANSWER, ("user", LOCKER), ANSWER]
+
+
+async def test_a_model_that_cannot_delete_is_not_told_what_was_forgotten_again(memory, dana):
+    async with speech_scene(model := Appending()) as scene:
+        await scene.session.start(agent(memory))
+        await scene.session.run(user_input=ASKED)
+        told = len(blocks(model.live.chat_ctx))
+        await scene.session.run(user_input=FORGET)
+        await until(lambda: dana.items(status="withdrawn"))
+        await scene.session.run(user_input=ASKED)
+    since = "".join(blocks(model.live.chat_ctx)[told:])
+    assert (since.count(FORGETTING), LEEDS in since, model.live.faults) == (1, False, [])
+
+
+async def test_any_other_mutable_model_has_one_block_and_is_seldom_waited_for_in_vain(
+    url, dana, monkeypatch
+):
+    waits, wait_for = [], asyncio.wait_for
+    monkeypatch.setattr(
+        asyncio, "wait_for", lambda f, timeout: (waits.append(timeout), wait_for(f, timeout))[1]
+    )
+    memory = EarmarkMemory(url, user_id=dana.user_id, transcript_timeout_ms=7, **PATIENT)
+    async with Scene(llm=(model := Homemade()), stt=None, tts=None) as scene:
+        await scene.session.start(agent(memory))
+        for count, text in enumerate((ASKED, FORGET, *(f"Item {n}." for n in range(5))), 1):
+            await until(lambda: model.live.items)
+            model.live.spoken = text
+            await scene.begin()
+            scene.pause()
+            await scene.replied(count)
+            await until(lambda: memory.call.recall.query == text)  # noqa: B023
+    assert {len(blocks(prompt)) for prompt in model.live.prompts} == {1}
+    assert not any(FORGETTING in block(prompt) for prompt in model.live.prompts)
+    assert LEEDS not in block(model.live.prompts[-1])
+    assert waits.count(0.007) == 3
 
 
 async def test_a_model_that_would_answer_a_block_is_sent_none(memory, stored, caplog):

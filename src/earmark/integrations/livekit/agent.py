@@ -33,6 +33,8 @@ class EarmarkMemory:
 
         `transcript_timeout_ms` is how long a realtime model's reply waits for the user's words.
         """
+        if not transcript_timeout_ms >= 0:
+            raise Invalid("transcript_timeout_ms: must be 0 or more")
         self.call = Call(url, **options)
         self._audio, self._transcript_s = audio, transcript_timeout_ms / 1000
         self._rate = int(options.get("rate") or StreamOptions.model_fields["rate"].default)
@@ -79,6 +81,8 @@ class EarmarkMemory:
 
         async def close_both() -> None:
             try:
+                if self._realtime:
+                    await self._realtime.conversation.close()
                 await close_session()
             finally:
                 await asyncio.shield(close_call())
@@ -98,6 +102,9 @@ class EarmarkMemory:
     def _follow(self) -> Realtime | None:
         """The running agent's realtime session, if any. No event tells when an agent resumes."""
         assert self._session is not None
+        next_model = _model(self._session.current_agent, self._session)
+        if not self._realtime and isinstance(next_model, llm.LLM | None):
+            return None  # A cascade relies on nothing private.
         # `current_agent` is the next one while the last is still speaking.
         activity = self._session._activity
         if activity is None or activity is self._activity:
@@ -108,14 +115,11 @@ class EarmarkMemory:
         ):
             return self._realtime  # It has not started yet.
         self._activity = activity
-        self._prompts.start_over()  # Another agent's prompt begins otherwise anyway.
         if self._realtime and self._realtime.model is not model:
             self._realtime.stop()
             self._realtime = None
         if model:
-            self._realtime = self._realtime or Realtime(
-                self.call, self._session, model, self._transcript_s
-            )
+            self._realtime = self._realtime or Realtime(self.call, model, self._transcript_s)
             self._realtime.enter(recalls=isinstance(activity.agent, EarmarkAgent))
         return self._realtime
 
@@ -178,8 +182,7 @@ class EarmarkAgent(Agent):  # type: ignore[misc]
 
         async def llm_node(chat_ctx: llm.ChatContext, tools: Any, model_settings: Any) -> Any:
             memory._join(self)
-            model = self.llm if utils.is_given(self.llm) else self.session.llm
-            chat_ctx = await memory._prompts.with_blocks(chat_ctx, model)
+            chat_ctx = await memory._prompts.with_blocks(chat_ctx, self, _model(self, self.session))
             reply = own_llm_node(chat_ctx, tools, model_settings)
             return await reply if inspect.isawaitable(reply) else reply
 
@@ -191,6 +194,10 @@ class EarmarkAgent(Agent):  # type: ignore[misc]
     @property
     def call(self) -> Call:
         return self.memory.call
+
+
+def _model(agent: Agent, session: AgentSession) -> object:
+    return agent.llm if utils.is_given(agent.llm) else session.llm
 
 
 class _CopiedInput(AudioInput):  # type: ignore[misc]

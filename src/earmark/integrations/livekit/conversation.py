@@ -5,14 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from livekit.agents import AgentSession, llm, utils
+from livekit.agents import llm, utils
 
 from earmark.integrations.call import Call
 from earmark.integrations.link import log
+from earmark.shapes.fence import lasting
 
 _OURS = "earmark_"
 # A plugin sends an update ahead of the request for a reply, so that need not await the answer.
 _QUEUED_S = 0.02
+_ANSWERED_S = 1.0
 
 
 class Conversation:
@@ -23,22 +25,23 @@ class Conversation:
     """
 
     def __init__(
-        self,
-        call: Call,
-        session: AgentSession,
-        model: llm.RealtimeSession,
-        before_reply: Callable[[], Awaitable[None]],
+        self, call: Call, model: llm.RealtimeSession, before_reply: Callable[[], Awaitable[None]]
     ) -> None:
-        self.model = model
-        self._call, self._session, self._before_reply = call, session, before_reply
+        self.model, self._call, self._before_reply = model, call, before_reply
+        self.recalls = False
+        """Whether the running agent is to have blocks."""
+        self.due = False
+        """Whether the newest block's reply has yet to begin."""
         self._sent: list[str] = []
+        self._updating = asyncio.Lock()
         self._giving: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self.lull = asyncio.Event()
         """Set while no reply is under way or about to be."""
         self.lull.set()
         self._emit, self._generate_reply = model.emit, model.generate_reply
-        model.emit = self._emit_all_but_blocks
+        self._update = model.update_chat_ctx
+        model.emit, model.update_chat_ctx = self._emit_all_but_blocks, self._update_all_but_blocks
         model.generate_reply = lambda **how: asyncio.create_task(self._reply(how))
         # Its plugin sends a new user message as a turn to answer, and drops every other kind.
         self._deaf = model.realtime_model.label.startswith("livekit.plugins.aws.")
@@ -48,16 +51,32 @@ class Conversation:
     @property
     def editable(self) -> bool:
         """Gemini's plugin calls its context mutable, but can neither cut nor delete an item."""
-        can = self.model.capabilities
-        return bool(can.mutable_chat_context and can.message_truncation)
+        # Unlike its label, a fallback adapter's metadata is that of the model in use.
+        provider = self.model.realtime_model.metrics_metadata.get("model_provider")
+        mutable = self.model.capabilities.mutable_chat_context
+        return bool(mutable and provider not in ("Gemini", "Vertex AI"))
 
-    def give(self, text: str | None, item_id: str | None = None) -> None:
+    def give(self, text: str | None, item_id: str | None = None, *, due: bool = True) -> None:
         """Send the block for the user's `text` in the background, in place of any that waits."""
-        self.stop()
+        if self._giving:
+            self._giving.cancel()
+        self.due = due
         if not self._deaf:
             self._giving = asyncio.create_task(self._give(text, item_id))
 
+    def expire(self) -> None:
+        """A reply is over, and the next one may come before its own block does."""
+        if self.editable and self._sent and not (self.due or self._deaf):
+            self._send(lasting(self._sent[-1]))
+
+    async def close(self) -> None:
+        """A plugin that closes first leaves an update waiting for its answer."""
+        self.stop()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_ANSWERED_S)
+
     def stop(self) -> None:
+        self._deaf = True
         if self._giving:
             self._giving.cancel()
 
@@ -69,7 +88,7 @@ class Conversation:
                 await asyncio.wait([self._giving])
         finally:
             self.lull.clear()
-        reply = self._generate_reply(**how)
+        self.due, reply = False, self._generate_reply(**how)
         try:
             return await reply
         except asyncio.CancelledError:
@@ -78,31 +97,50 @@ class Conversation:
             raise
 
     async def _give(self, text: str | None, item_id: str | None) -> None:
-        activity = self._session._activity
-        block = await self._call.block(text, after=() if self.editable else self._sent)
-        if block is None:
-            return
-        if not (self.editable or self.model.capabilities.supports_overlapping_speech):
+        earlier = () if self.editable else self._sent
+        block = await self._call.block(text, after=earlier) if self.recalls else None
+        if block and not (self.editable or self.model.capabilities.supports_overlapping_speech):
             await self.lull.wait()  # Gemini stops speaking when it is sent anything.
-        sending = asyncio.create_task(self._send(block, item_id, activity))
+        if block and not self.due:
+            block = lasting(block)
+        if sending := self._send(block, item_id):
+            await asyncio.wait([sending], timeout=_QUEUED_S)
+
+    def _send(self, block: str | None, item_id: str | None = None) -> asyncio.Task[None] | None:
+        """A model that can delete is left with this block alone, or with none."""
+
+        async def send() -> None:
+            try:
+                # An update deletes every item that it lacks, so none may come before it is sent.
+                async with self._updating:
+                    await self._update(self._with(block, item_id))
+            except Exception as error:  # noqa: BLE001 - Each plugin has its own, which may quote.
+                if not self._deaf:
+                    log.warning("The realtime model did not take a block: %s", type(error).__name__)
+
+        held = [*(() if self.editable else self._sent), *filter(None, [block])]
+        if held == self._sent and not (block and self.due):
+            return None
+        self._sent, sending = held, asyncio.create_task(send())
         self._tasks.add(sending)
         sending.add_done_callback(self._tasks.discard)
-        await asyncio.wait([sending], timeout=_QUEUED_S)
+        return sending
 
-    async def _send(self, block: str, item_id: str | None, activity: Any) -> None:
-        try:
-            # An update deletes every item that it lacks, so none may come between copy and update.
-            async with activity._rt_chat_ctx_lock:
-                if activity.realtime_llm_session is self.model:  # No handoff has come between.
-                    if not self.editable:
-                        self._sent.append(block)
-                    await self.model.update_chat_ctx(self._with(block, item_id))
-        except Exception as error:  # noqa: BLE001 - Each plugin has its own, which may quote text.
-            log.warning("The realtime model did not take a block: %s", type(error).__name__)
+    async def _update_all_but_blocks(self, chat_ctx: llm.ChatContext) -> None:
+        """The application's updates, and LiveKit's, come from an agent's context."""
+        async with self._updating:
+            items, place = [item for item in chat_ctx.items if not _is_ours(item)], 0
+            for held in self.model.chat_ctx.items:
+                if _is_ours(held):
+                    items.insert(place, held)
+                place = next((at + 1 for at, i in enumerate(items) if i.id == held.id), place)
+            await self._update(llm.ChatContext(items))
 
-    def _with(self, block: str, item_id: str | None) -> llm.ChatContext:
+    def _with(self, block: str | None, item_id: str | None) -> llm.ChatContext:
         items = [i for i in self.model.chat_ctx.items if not (self.editable and _is_ours(i))]
         chat_ctx = llm.ChatContext(items)
+        if not block:
+            return chat_ctx
         place = chat_ctx.index_by_id(item_id) if item_id else None
         if place is None:
             asked = items and items[-1].type == "message" and items[-1].role == "user"

@@ -17,12 +17,14 @@ class Prompts:
         self._call = call
         self._preloaded = {item.id for item in preloaded.items}
         self._kept: dict[_Spot, llm.ChatMessage | None] = {}
+        self._agent: object = None
 
-    def start_over(self) -> None:
-        self._kept.clear()
-
-    async def with_blocks(self, chat_ctx: llm.ChatContext, model: object) -> llm.ChatContext:
+    async def with_blocks(
+        self, chat_ctx: llm.ChatContext, agent: object, model: object
+    ) -> llm.ChatContext:
         """A copy, since LiveKit passes the original again after a tool's result."""
+        if agent is not self._agent:  # Another agent's prompt begins otherwise anyway.
+            self._agent, self._kept = agent, {}
         spot, text = (chat_ctx.items[-1].id if chat_ctx.items else "", True), None
         for message in chat_ctx.messages():
             if message.role == "user" and message.id not in self._preloaded:
@@ -34,7 +36,7 @@ class Prompts:
             shown = [item.text_content for item in earlier if item.id in ids]
             found = await self._call.block(text, after=shown)
             if not self._call.stale.isdisjoint(shown):
-                self.start_over()  # One prompt sent whole is the price of forgetting.
+                blocks.clear()  # One prompt sent whole is the price of forgetting.
             # Most providers' adapters hoist a system message, or label it as instructions.
             blocks[spot] = llm.ChatMessage(role="user", content=[found]) if found else None
         return llm.ChatContext(_woven(chat_ctx.items, blocks) or [*filter(None, [blocks[spot]])])
