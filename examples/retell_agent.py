@@ -64,7 +64,9 @@ class Agent:
     def store(self, turns: list[dict]) -> None:
         # A turn is named by its place, so sending it again, on any socket, corrects it.
         now_ms = int(time.time() * 1000)
-        for place, turn in enumerate(turns):
+        # When Retell merges utterances, the places past the new end are blanked.
+        past = {p: t | {"content": "…"} for p, t in self.stored.items() if p >= len(self.turns) > 0}
+        for place, turn in [*enumerate(turns), *past.items()]:
             if self.call and self.stored.get(place) != turn:
                 keep = self.call.commit if turn["role"] == "user" else self.call.reply
                 keep(turn["content"], f"turn-{place}", role=turn["role"], revision=now_ms)

@@ -10,6 +10,7 @@ import asyncio
 import logging
 import os
 import sys
+from uuid import uuid4
 
 import uvicorn
 from fastapi import FastAPI, WebSocket
@@ -38,6 +39,7 @@ class Agent:
         self.call = user and Call(URL, user_id=user, session_id=setup["callSid"], api_key=KEY)
         self.socket, self.history = socket, [{"role": "system", "content": PROMPT}]
         self.sent = ""  # The reply that may still be playing, so it is not stored yet.
+        self.kept, self.key = {"content": ""}, ""  # The reply before it.
         self.replying = asyncio.create_task(self.reply(None))
 
     async def hear(self, text: str, last: bool) -> None:
@@ -72,6 +74,13 @@ class Agent:
         await self.socket.send_json({"type": "text", "token": token, "last": last})
         self.sent += token
 
+    async def interrupt(self, played: str) -> None:
+        earlier = self.kept["content"]
+        if self.sent and (played in self.sent or played not in earlier):
+            await self.stop(played)
+        elif played.strip() and played in earlier:  # It came after the turn that caused it.
+            self.store(earlier, played)
+
     async def stop(self, played: str) -> None:
         unfinished = self.replying.cancel() and self.sent
         self.keep(played)
@@ -79,13 +88,18 @@ class Agent:
             await self.say("", last=True)
 
     def keep(self, played: str) -> None:
-        """Store the reply, up to the end of the words that were played."""
-        skipped = self.sent[: max(self.sent.find(played), 0)]  # If it names only the last words.
-        if said := self.sent and (skipped + played).strip():
-            self.history.append({"role": "assistant", "content": said})
-            if self.call:
-                self.call.reply(said)
+        if self.sent and played.strip():
+            self.kept, self.key = {"role": "assistant"}, uuid4().hex
+            self.history.append(self.kept)
+            self.store(self.sent, played)
         self.sent = ""
+
+    def store(self, sent: str, played: str) -> None:
+        """Store the reply, or correct it, up to the end of the words that were played."""
+        skipped = sent[: max(sent.find(played), 0)]  # If it names only the last words.
+        self.kept["content"] = (skipped + played).strip()
+        if self.call:
+            self.call.reply(self.kept["content"], self.key)
 
     async def hang_up(self) -> None:
         self.keep("" if self.replying.cancel() else self.sent)
@@ -108,7 +122,7 @@ async def relay(socket: WebSocket) -> None:
             elif event["type"] == "prompt" and (text := (event.get("voicePrompt") or "").strip()):
                 await agent.hear(text, last=event.get("last") is not False)
             elif event["type"] == "interrupt":
-                await agent.stop(event.get("utteranceUntilInterrupt") or "")
+                await agent.interrupt(event.get("utteranceUntilInterrupt") or "")
     finally:
         if agent:
             await agent.hang_up()

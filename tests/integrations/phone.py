@@ -18,6 +18,7 @@ from tests.helpers import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ENDLESS, BROKEN = "Once upon a time", "BROKEN"
+FORGET = "Please forget that my sister lives in Leeds."
 
 
 class _Completions(BaseHTTPRequestHandler):
@@ -70,7 +71,7 @@ def nobody():
 
 def started(example, **names):
     env = os.environ | {"OPENAI_API_KEY": "none", "NO_PROXY": "127.0.0.1"} | names
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen([sys.executable, EXAMPLES / example], env=env, text=True, **pipes)
 
 
@@ -100,6 +101,10 @@ async def received(line):
 
 def blocks(prompt):
     return [each["content"] for each in prompt if each["content"].startswith(OPENING)]
+
+
+def show_leeds(prompts):
+    return ["Anya lives in Leeds" in str(blocks(prompt)) for prompt in prompts]
 
 
 def spoken(prompt):

@@ -19,7 +19,9 @@ from earmark.engine.engine import Engine
 from earmark.server.private import private_server
 from earmark.shapes.fence import OPENING
 from tests.browser import browser_saying, needs_chromium
+from tests.engine.shared import forget
 from tests.helpers import User, eventually, texts
+from tests.integrations import phone
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -84,6 +86,22 @@ def test_the_plain_agent(url, dana, site):
     assert "Dana" not in block_of(answer[-2:])
     said = texts(dana.items(kind="turn"))[-3:]
     assert said == ["Reply 1.", "Where does my sister live?", "Reply 2."]
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("aloud", [True, False])
+def test_a_forget_takes_the_plain_agents_earlier_blocks_out(url, dana, site, aloud):
+    names = {"EARMARK_URL": url, "USER_ID": dana.user_id, "OPENAI_BASE_URL": site.url}
+    with phone.started("plain_agent.py", **names) as process:
+        second = phone.FORGET if aloud else "Thanks."
+        print("Where does my sister live?", second, sep="\n", file=process.stdin, flush=True)
+        assert eventually(lambda: len(site.prompts) == 3, 90)
+        if aloud:
+            assert eventually(lambda: dana.items(status="withdrawn"))
+        else:
+            forget(dana, about="Leeds")
+        process.communicate("What am I allergic to?\n")
+    assert phone.show_leeds(site.prompts[1::2]) == [True, False]
 
 
 @needs_chromium

@@ -146,6 +146,39 @@ async def test_a_turn_that_retell_revises_is_corrected_in_its_place(agent, llm, 
     assert await stored(dana, call, "Bye.") == final
 
 
+@pytest.mark.parametrize("rest", [[], ["Bye."]])
+async def test_merged_utterances_leave_no_words_twice(agent, llm, dana, rest):
+    llm.will_say("Hi.")
+    merged = ["Hi.", "I moved to Porto.", "Nice."]
+    async with calling(agent, call := phone_call(dana.user_id)) as line:
+        await line.listen(0)
+        await line.report("Hi.", "I moved", "Oh", "to Porto.", "Nice")
+        await stored(dana, call, "to Porto.")
+        await line.report(*merged)
+        await stored(dana, call, "…")
+        await line.report(*merged, *rest)
+    await stored(dana, call, "Nice.")
+    assert await stored(dana, call, *(rest or ["…"])) == [*merged, *(rest or ["…"])]
+
+
+@pytest.mark.parametrize("aloud", [True, False])
+async def test_a_forget_takes_the_earlier_blocks_out(agent, llm, dana, aloud):
+    llm.will_say(*["Hm."] * 4)
+    texts = ["Hm.", ASKED, "Hm.", phone.FORGET if aloud else "Thanks.", "Hm."]
+    async with calling(agent, phone_call(dana.user_id)) as line:
+        await line.listen(0)
+        await line.ask(1, *texts[:2])
+        await line.ask(2, *texts[:4])
+        await line.report(*texts)
+        if aloud:
+            await until(lambda: dana.items(status="withdrawn"))
+        else:
+            await asyncio.to_thread(forget, dana, about="Leeds")
+        await line.ask(3, *texts, "What am I allergic to?")
+    assert phone.show_leeds(llm.prompts[1:]) == [True, not aloud, False]
+    assert "nuts" in str(blocks(llm.prompts[-1]))
+
+
 async def test_a_reminder_is_answered_and_is_not_the_callers_words(agent, llm, dana):
     llm.will_say("Hello.", "Still there?")
     async with calling(agent, call := phone_call(dana.user_id)) as line:

@@ -1,5 +1,6 @@
 """The Twilio example as a server, called with Twilio's own messages and signatures."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ pytest.importorskip("tac")
 from tac.models.voice import InterruptMessage, PromptMessage, SetupMessage
 from twilio.request_validator import RequestValidator
 
+from tests.engine.shared import forget
 from tests.helpers import User
 from tests.integrations import phone
 from tests.integrations.phone import BROKEN, ENDLESS, blocks, received, spoken
@@ -144,6 +146,44 @@ async def test_a_reply_is_cancelled_by_an_interrupt_or_a_new_turn(agent, llm, da
             await line.say("Stop.")
         assert await line.listen() == "All right."
     assert await stored(dana, line, "All right.") == [played or ENDLESS, "Stop.", "All right."]
+
+
+@pytest.mark.parametrize("begun", [False, True])
+async def test_an_interrupt_that_trails_its_turn_cuts_the_earlier_reply(agent, llm, dana, begun):
+    llm.will_say("Hello there, how are you?", *[ENDLESS] * begun)
+    async with calling(agent, dana.user_id) as line:
+        await line.listen()
+        await line.say(ASKED)
+        if begun:
+            await line.listen(until=ENDLESS)
+        await line.interrupt("Hello there")
+        await stored(dana, line, "Hello there")
+        if not begun:
+            llm.replies.put(ENDLESS)
+            await line.listen(until=ENDLESS)
+        llm.replies.put("Goodbye.")
+        await line.say("Bye.")
+        assert [await line.listen(), await line.listen()] == ["", "Goodbye."]
+    assert spoken(llm.prompts[-1]) == ["Hello there", ASKED, ENDLESS, "Bye."]
+    assert await stored(dana, line, "Goodbye.") == [*spoken(llm.prompts[-1]), "Goodbye."]
+
+
+@pytest.mark.parametrize("aloud", [True, False])
+async def test_a_forget_takes_the_earlier_blocks_out(agent, llm, dana, aloud):
+    llm.will_say(*["Hm."] * 4)
+    async with calling(agent, dana.user_id) as line:
+        await line.listen()
+        for text in (ASKED, phone.FORGET if aloud else "Thanks."):
+            await line.say(text)
+            await line.listen()
+        if aloud:
+            await until(lambda: dana.items(status="withdrawn"))
+        else:
+            await asyncio.to_thread(forget, dana, about="Leeds")
+        await line.say("What am I allergic to?")
+        await line.listen()
+    assert phone.show_leeds(llm.prompts[1:]) == [True, not aloud, False]
+    assert "nuts" in str(blocks(llm.prompts[-1]))
 
 
 async def test_hanging_up_keeps_the_callers_last_words_but_no_unfinished_reply(agent, llm, dana):
