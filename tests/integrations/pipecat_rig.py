@@ -30,6 +30,8 @@ from tests.integrations.wire import until
 
 PATIENT = {"timeout_ms": 20_000, "opening_timeout_ms": 20_000}
 PIANO = "Who wrote that piano piece?"
+FORGET = "Please forget what I told you about the piano piece."
+BRIEF = "The last session was on"
 TOOL = object()
 ENDLESS = "This sentence never ends."
 
@@ -95,6 +97,11 @@ class Speakers(BaseOutputTransport):
             self.droning = True
             await asyncio.sleep(0.04)
         return True
+
+
+def typed(*texts, roles=("user",), run_llm=True):
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    return frames.LLMMessagesAppendFrame(messages, run_llm=run_llm)
 
 
 def user_params(**params):

@@ -21,20 +21,26 @@ from pipecat.processors.frameworks.rtvi.frames import RTVISendTextFrame
 from pipecat.turns.user_mute import MuteUntilFirstBotCompleteUserMuteStrategy
 from pipecat.turns.user_turn_strategies import EagerUserTurnStrategies
 
-from earmark.shapes.fence import CLOSING, OPENING
+from earmark.shapes.fence import CLOSING, FORGETTING, OPENING
 from examples.pipecat_agent import agent as example
 from tests.hearing.speech import pcm, say
 from tests.integrations import pipecat_rig as rig
-from tests.integrations.pipecat_rig import ENDLESS, TOOL, Agent, blocks, running, speak
+from tests.integrations.pipecat_rig import (
+    BRIEF,
+    ENDLESS,
+    FORGET,
+    PIANO,
+    TOOL,
+    Agent,
+    blocks,
+    running,
+    speak,
+    typed,
+)
 from tests.integrations.test_call import ASKED, warnings
 from tests.integrations.wire import said, until
 
 pytestmark = pytest.mark.extras
-
-
-def typed(*texts, roles=("user",)):
-    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
-    return frames.LLMMessagesAppendFrame(messages, run_llm=True)
 
 
 def eager(url, dana, *replies, **options):
@@ -96,8 +102,7 @@ async def test_an_agent_that_speaks_first_gets_the_opening_brief(url, dana, role
     agent.context.add_message({"role": role, "content": "Greet the caller."})
     async with running(agent.worker):
         await agent.answers(frames.LLMRunFrame())
-    assert agent.memory.call.recall.query == ""
-    assert "Dana" in agent.llm.prompts[0][-2 if role == "user" else -1]["content"]
+    assert BRIEF in agent.llm.prompts[0][-2 if role == "user" else -1]["content"]
     assert said(dana, agent.session_id) == [("assistant", "Hello, Dana.")]
 
 
@@ -109,10 +114,29 @@ async def test_an_appended_kickoff_gets_the_brief_and_only_what_is_typed_after_i
     kickoff.run_llm = run_llm
     async with running(agent.worker):
         await agent.answers(kickoff, *[frames.LLMRunFrame()] * (not run_llm))
-        assert agent.memory.call.recall.query == ""
         await agent.answers(typed(ASKED))
-    assert "Dana" in blocks(agent.llm.prompts[0])[0]
+    assert BRIEF in blocks(agent.llm.prompts[0])[0]
     assert [text for _, text in said(dana, agent.session_id)] == ["Hello.", ASKED, "In Leeds."]
+
+
+async def test_a_kickoff_after_a_fixed_announcement_is_not_stored(url, dana):
+    agent = Agent(url, dana, "Hello.")
+    async with running(agent.worker):
+        await agent.answers(frames.TTSSpeakFrame("This call is recorded."))
+        await agent.answers(typed("Please introduce yourself."))
+    assert [role for role, _ in said(dana, agent.session_id)] == ["assistant", "assistant"]
+
+
+@pytest.mark.parametrize("text", [PIANO, FORGET])
+async def test_a_kickoff_gets_the_brief_with_what_its_words_recall_and_no_promise(url, dana, text):
+    agent = Agent(url, rig.with_a_piano_piece(dana), "Hello.", k=1)
+    async with running(agent.worker):
+        await agent.answers(typed(text))
+        await agent.answers(ASKED)
+    (block,) = blocks(agent.llm.prompts[0])
+    assert (block.count(OPENING), BRIEF in block, FORGETTING in block) == (1, True, False)
+    assert ("Satie" in block) == (text == PIANO)
+    assert [text for _, text in said(dana, agent.session_id)] == ["Hello.", ASKED, "Okay."]
 
 
 @pytest.mark.parametrize("way", ["client", "mark first", "mark last"])
@@ -245,7 +269,7 @@ async def test_a_restored_history_and_a_muted_user_are_not_taken_for_turns(url, 
         await until(lambda: agent.memory.tap()._muted)
         await agent.send(frames.InterimTranscriptionFrame("Not for the agent.", "", ""))
         await agent.answers(typed("Old words.", "Old reply.", roles=("user", "assistant")))
-    assert agent.memory.call.recall.query == ""
+    assert BRIEF in blocks(agent.llm.prompts[0])[0]
     assert said(dana, agent.session_id) == [("assistant", "Okay.")]
 
 

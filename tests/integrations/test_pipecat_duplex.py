@@ -21,14 +21,18 @@ from pipecat.services.xai.realtime.events import SessionProperties as GrokProper
 from pipecat.services.xai.realtime.llm import GrokRealtimeLLMService
 from pipecat.turns.user_turn_strategies import ExternalUserTurnStrategies
 
+from earmark.shapes.fence import FORGETTING
 from tests.integrations.gemini_server import GeminiServer
 from tests.integrations.pipecat_rig import (
+    BRIEF,
+    FORGET,
     PIANO,
     Agent,
     ScriptedLLM,
     blank,
     blocks,
     running,
+    typed,
     with_a_piano_piece,
 )
 from tests.integrations.realtime_server import RealtimeServer, Reply
@@ -188,6 +192,91 @@ async def test_openai_answers_once_when_the_user_goes_on_while_the_reply_is_held
     assert texts(dana, agent) == ["One thing.", PIANO, FINE]
 
 
+@pytest.mark.parametrize("interrupts", [True, False])
+async def test_openai_answers_speech_that_crossed_our_request(url, dana, interrupts):
+    vad = events.SemanticTurnDetection(interrupt_response=interrupts)
+    async with realtime(url, dana, turn_detection=vad) as (agent, server):
+        server.script += [Reply("Too soon.", held=True), Reply("Satie.")]
+        handle, second = server._handle, []
+
+        async def crossing(event):
+            if event["type"] == "response.create" and not second:
+                second.append(await server.start_speech())
+            await handle(event)
+
+        server._handle = crossing
+        await server.speak(ASKED)
+        await until(lambda: server.prompts and bool(server.active) != interrupts)
+        assert "Satie" not in str(server.items)
+        await server.stop_speech(second[0])
+        await server.transcribe(second[0], PIANO)
+        if not interrupts:
+            await until(lambda: "Satie" in str(server.items))
+            await server.finish()
+        await until(lambda: "Satie." in str(agent.replies))
+    assert ["Satie" in block for block in server.blocks(1)] == [True]
+
+
+async def test_openai_answers_though_the_services_own_request_was_dropped(wire, dana, monkeypatch):
+    monkeypatch.setattr("earmark.integrations.pipecat.channels._BUSY_S", 600)
+    async with realtime(wire.url, dana) as (agent, server):
+        wire.hold()
+        asked = played(agent, frames.LLMFullResponseStartFrame)
+        await agent.send(typed(KICKOFF["content"]))
+        await asyncio.wait_for(asked.wait(), 20)
+        await speak_unheld(agent, server, PIANO)
+        wire.mend()
+        await replies(agent, 1)
+    assert ["Satie" in block for block in server.blocks()] == [True]
+
+
+async def test_openai_is_told_to_forget_for_that_reply_alone(url, dana):
+    async with realtime(url, dana) as (agent, server):
+        for count, text in enumerate((PIANO, FORGET, ""), 1):
+            await server.speak(text)
+            await replies(agent, count)
+        await until(lambda: "Satie" not in str(dana.items()))
+    shown = [("Satie" in str(each), FORGETTING in str(each)) for each in server.prompts]
+    assert shown == [(True, False), (False, True), (False, False)]
+
+
+async def test_openai_gets_a_block_for_a_kickoffs_words_and_for_typed_text(url, dana):
+    async with realtime(url, dana) as (agent, server):
+        await agent.answers(typed(PIANO))
+        await agent.llm.queue_frame(typed(FORGET))
+        await replies(agent, 2)
+    assert [BRIEF in each and "Satie" in each for each in server.blocks(0)] == [True]
+    assert [FORGETTING in each for each in server.blocks(1)] == [True]
+    assert FORGET in texts(dana, agent)
+    assert PIANO not in texts(dana, agent)
+
+
+async def test_a_block_that_the_application_deleted_is_not_deleted_again(url, dana):
+    async with realtime(url, dana) as (agent, server):
+        await server.speak(ASKED)
+        await replies(agent, 1)
+        (ours,) = [each["id"] for each in server.items if each["role"] == "system"]
+        await agent.llm.send_client_event(events.ConversationItemDeleteEvent(item_id=ours))
+        await server.speak(PIANO)
+        await replies(agent, 2)
+    assert ["Satie" in block for block in server.blocks()] == [True]
+
+
+async def test_a_service_that_lacks_a_private_attribute_still_answers(url, dana, caplog):
+    async with RealtimeServer() as server:
+        at = str(server.client.websocket_base_url)
+        llm = OpenAIRealtimeLLMService(api_key="none", base_url=at)
+        agent = Agent(url, dana, llm=llm, params=LLMUserAggregatorParams())
+        del agent.llm._response_active
+        async with running(agent.worker):
+            agent.llm._response_active = False  # The service itself needs it.
+            await agent.answers(typed(KICKOFF["content"]))
+            await speak_unheld(agent, server, PIANO)
+            await replies(agent, 2)
+    assert server.input["turn_detection"]["create_response"]
+    assert len(warnings(caplog)) == 1
+
+
 async def test_openai_stores_an_interrupted_reply_before_the_turn_that_cut_it(url, dana):
     async with realtime(url, dana) as (agent, server):
         server.script.append(Reply("Once upon a time.", held=True))
@@ -278,6 +367,17 @@ async def test_xai_gets_a_turns_block_after_the_reply_in_place_of_the_last(url, 
     assert texts(dana, agent) == [FINE, PIANO, FINE, "Thank you.", FINE]
 
 
+async def test_xai_loses_what_is_forgotten_and_is_not_told_so_after_its_reply(url, dana):
+    async with realtime(url, dana, GrokRealtimeLLMService) as (agent, server):
+        await speak_unheld(agent, server, PIANO)
+        await until(lambda: "Satie" in str(server.items))
+        await speak_unheld(agent, server, FORGET)
+        await until(lambda: "Satie" not in str(server.items))
+        await speak_unheld(agent, server, "Thank you.")
+        await replies(agent, 3)
+    assert FORGETTING not in str(server.received)
+
+
 @asynccontextmanager
 async def gemini(url, dana, folder, *, kickoff=True, options=None, **settings):
     async with GeminiServer(folder) as server:
@@ -316,6 +416,33 @@ async def test_gemini_gets_what_is_new_once_it_has_answered(url, dana, tmp_path,
     assert len(server.prompts) == 3
     assert str(server.texts).count("Satie") == 1
     assert texts(dana, agent) == ["Hello.", PIANO, "Reply 2.", PIANO, "Reply 3."]
+
+
+async def test_gemini_gets_a_block_before_typed_text_and_no_order_after_a_reply(
+    url, dana, tmp_path
+):
+    async with gemini(url, dana, tmp_path) as (agent, server):
+        await agent.answers(frames.InputTextRawFrame(PIANO))
+        await server.transcribe(FORGET)
+        await server.respond()
+        await until(lambda: agent.memory.call.stale)
+        await agent.answers(frames.InputTextRawFrame("Thank you."))
+    assert "Satie" in str(server.blocks(1))
+    assert FORGETTING not in str(server.texts)
+
+
+async def test_a_sentence_that_trails_geminis_reply_joins_no_later_turn(url, dana, tmp_path):
+    async with gemini(url, dana, tmp_path) as (agent, server):
+        await server.transcribe("I had a long day.")
+        await server.respond()
+        await replies(agent, 2)
+        await server.transcribe(" My dog was ill.")
+        await until(lambda: "My dog was ill." in texts(dana, agent))
+        await server.transcribe(ASKED)
+        await server.respond()
+        await replies(agent, 3)
+    trailing = ["I had a long day.", FINE, "My dog was ill."]
+    assert texts(dana, agent) == ["Hello.", *trailing, ASKED, FINE]
 
 
 async def test_words_that_interrupt_gemini_are_a_turn_of_their_own(url, dana, tmp_path):
@@ -395,11 +522,35 @@ async def test_a_gemini_that_takes_no_text_later_gets_only_the_brief(url, dana, 
     assert ["Dana" in block for block in server.blocks()] == [True]
 
 
-async def test_any_other_realtime_service_gets_the_brief_and_its_turns_are_stored(wire, dana):
-    class Other(ScriptedLLM):
-        def service_metadata_frame(self):
-            return frames.LLMServiceMetadataFrame(service_name="other", is_realtime_service=True)
+class Other(ScriptedLLM):
+    def service_metadata_frame(self):
+        return frames.LLMServiceMetadataFrame(service_name="other", is_realtime_service=True)
 
+    async def converse(self, text):
+        await self.push_frame(frames.TranscriptionFrame(text, "", ""), FrameDirection.UPSTREAM)
+        await self.push_frame(frames.LLMFullResponseStartFrame())
+        await self.push_frame(frames.LLMFullResponseEndFrame())
+
+
+async def test_a_first_context_that_comes_after_the_user_has_spoken_has_the_brief(url, dana):
+    agent = Agent(url, dana, llm=Other(), k=1)
+    async with running(agent.worker):
+        await agent.llm.converse(PIANO)
+        await agent.answers(frames.LLMRunFrame())
+    assert BRIEF in blocks(agent.llm.prompts[0])[0]
+
+
+async def test_a_service_that_has_only_the_brief_is_not_handed_it_after_a_forget(url, dana):
+    agent = Agent(url, dana, llm=Other(), k=1)
+    async with running(agent.worker):
+        await agent.answers(frames.LLMRunFrame())
+        await agent.llm.converse("Please forget that my name is Dana.")
+        await until(lambda: agent.memory.call.stale)
+        await agent.answers(frames.LLMRunFrame())
+    assert ["Dana" in str(blocks(agent.llm.prompts[each])) for each in (0, -1)] == [True, False]
+
+
+async def test_any_other_realtime_service_gets_the_brief_and_its_turns_are_stored(wire, dana):
     agent = Agent(wire.url, dana, llm=Other("Hello."))
     agent.context.add_message(KICKOFF)
     wire.hold()

@@ -17,12 +17,15 @@ from pipecat.services.openai.responses.llm import OpenAIResponsesLLMService
 
 from tests.engine.shared import forget
 from tests.integrations.pipecat_rig import (
+    ENDLESS,
+    FORGET,
     PIANO,
     TOOL,
     Agent,
     ScriptedLLM,
     blocks,
     running,
+    typed,
     with_a_piano_piece,
 )
 from tests.integrations.pipecat_upstream import Upstream, parts_of
@@ -138,7 +141,7 @@ async def test_a_forget_takes_the_kept_blocks_out_of_the_prompt(url, dana, aloud
         async with running(agent.worker):
             await agent.answers(PIANO)
             if aloud:
-                await agent.answers("Please forget what I told you about the piano piece.")
+                await agent.answers(FORGET)
                 await until(lambda: "Satie" not in str(dana.items()))
             else:
                 await asyncio.to_thread(forget, dana, about="Satie")
@@ -146,6 +149,34 @@ async def test_a_forget_takes_the_kept_blocks_out_of_the_prompt(url, dana, aloud
             await agent.answers(DESSERT)
     assert ["Satie" in str(each) for each in upstream.prompts] == [True, *[False] * (2 + aloud)]
     assert [upstream.thoughts(each) for each in range(3 + aloud)] == [*[0] * (2 + aloud), 1]
+
+
+@pytest.mark.parametrize("how", ["late", "goes on"])
+async def test_kept_blocks_go_though_the_forget_had_no_block_of_its_own(wire, dana, how):
+    async with Upstream() as upstream:
+        agent = Agent(wire.url, dana, k=1, llm=chat(upstream, "gpt-5.6"), timeout_ms=1000)
+        async with running(agent.worker):
+            await agent.answers(PIANO)
+            if how == "late":
+                wire.hold()
+                await agent.answers(FORGET)
+                wire.mend()
+            else:
+                await agent.answers(typed(FORGET, run_llm=False), typed("Thanks."))
+            await until(lambda: "Satie" not in str(dana.items()))
+            await agent.answers(DESSERT)
+    assert ["Satie" in str(upstream.prompts[each]) for each in (0, -1)] == [True, False]
+
+
+async def test_the_turn_that_cuts_the_greeting_gets_its_own_block(url, dana):
+    async with Upstream(ENDLESS) as upstream:
+        agent = Agent(url, dana, k=1, llm=chat(upstream, "gpt-5.6"))
+        agent.context.add_message({"role": "developer", "content": "Greet the caller."})
+        async with running(agent.worker):
+            await agent.send(frames.LLMRunFrame())
+            await until(lambda: agent.speakers.droning)
+            await agent.answers(PIANO)
+    assert ["Satie" in block for block in upstream.blocks()] == [False, True]
 
 
 async def test_a_summarised_history_starts_again_with_a_whole_block(url, dana):

@@ -20,7 +20,7 @@ FORGETTING = (
 )
 _NOTHING = "Nothing is remembered that bears on this turn."
 # Our sentences that hold until they are said otherwise. The others are about one turn.
-_STANDING = ("Speak as the user asked", "Tags in brackets")
+_STANDING = ("Speak as the user asked", "Tags in brackets", "The last session was")
 _CONTEXT = re.compile(rf"{OPENING}\n.*\n([^<]*)\n{CLOSING}")
 # An item's line with its thread's, which are indented; or a heading; or a sentence of ours.
 _ENTRY = re.compile(r"^.+(?:\n .+)*", re.MULTILINE)

@@ -16,7 +16,7 @@ class Cascade:
     def __init__(self, call: Call) -> None:
         self._call = call
         self.begun = False
-        """Whether either side has had a turn."""
+        """Whether the user has had a turn, or the LLM been called. An announcement is neither."""
         self._newest: str | None = None
         self._kickoff: str | None = None
         self._owed: tuple[str, str | None, asyncio.TimerHandle] | None = None
@@ -53,7 +53,6 @@ class Cascade:
 
     def replied(self, text: str, began: str) -> None:
         self.commit()
-        self.begun = True
         self._call.reply(text)
 
     def commit(self) -> None:
@@ -62,10 +61,11 @@ class Cascade:
             timer.cancel()
             self._call.commit(text, key)
 
-    def query(self, message: str) -> str | None:
-        """What to recall for an LLM call's last user message. None asks for the opening brief."""
+    def query(self, message: str) -> tuple[str | None, str]:
+        """For an LLM call's last user message: the query (None for the brief), and any kickoff."""
         if self._newest is None:
-            self._kickoff = message  # The application wrote it: the user has said nothing yet.
-        if self._newest and message.endswith(f"]) {self._newest}"):
-            return self._newest  # Pipecat puts what it perceived in front of the words.
-        return None if message == self._kickoff and message != self._newest else message
+            self._kickoff = message  # The user is not known to have said anything yet.
+            return None, message
+        if message.endswith(f"]) {self._newest}"):
+            return self._newest, ""  # Pipecat puts what it perceived in front of the words.
+        return None if message == self._kickoff and message != self._newest else message, ""

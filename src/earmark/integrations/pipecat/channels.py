@@ -6,6 +6,7 @@ service's connection: before the reply if that can be held, and otherwise once t
 
 import asyncio
 import re
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,18 +25,26 @@ from earmark.integrations.pipecat.prompt import (
     View,
     history_of,
     is_a,
+    last_words,
+    merged,
     message,
     role,
+    typed_in,
+    with_kickoff,
 )
-from earmark.shapes.fence import beyond, forgets
+from earmark.shapes.fence import beyond, lasting
 
 _OURS = "earmark_"
 # These take text only to begin a conversation, and are reported to hang up on any more.
 _GEMINI_SEEDED_ONLY = re.compile(r"gemini(?:-[a-z]+)*-3(?:\.[0-7])?(?![.\d])")
+_BUSY_S, _POLL_S = 10, 0.02  # How long a reply in progress is waited out, and how it is watched.
 
 
 class Channel:
     """For any service: the opening brief, in the context that it begins with."""
+
+    needs: tuple[str, ...] = ()
+    """The service's private attributes that it uses."""
 
     def __init__(self, llm: LLMService, call: Call, turns: Duplex, patience_s: float) -> None:
         self._llm, self._call, self._turns, self._patience_s = llm, call, turns, patience_s
@@ -57,24 +66,31 @@ class Channel:
         if isinstance(frame, frames.LLMContextFrame):
             if not self.has_context:
                 self._turns.prompted = True
-                await self._open()
+                await self._open(last_words(frame.context.get_messages()))
                 self.has_context = True
             if self._brief:
                 frame.context = View(history_of(frame.context), self._with_brief)
+        elif isinstance(frame, frames.InputTextRawFrame) and frame.text.strip():
+            await self._send(await self._recall(frame.text))
+        elif isinstance(frame, frames.LLMMessagesAppendFrame) and self._turns.begun:
+            for text in typed_in(frame.messages):  # The tap sees none that gets this far.
+                self._turns.typed(text)
+                await self._send(await self._recall(text))
 
     async def _giving(self, _: LLMService, frame: frames.Frame) -> None:
         self._turns.given(frame)
         news = isinstance(frame, frames.LLMFullResponseEndFrame | frames.TranscriptionFrame)
-        if news and self._follows and self._turns.idle and (turn := self._turns.turn):
+        if news and self._turns.idle and (turn := self._turns.turn):
             self._spawn(self._serve(turn, held=False))
 
-    @property
-    def _follows(self) -> bool:
-        """Whether the service takes blocks once it has begun."""
-        return False
+    async def _open(self, words: str) -> None:
+        self._brief = await self._first(words)
 
-    async def _open(self) -> None:
-        self._brief = await self._call.block()
+    async def _first(self, words: str) -> str | None:
+        """The block for a conversation that begins with these words in the user's role."""
+        if words == self._turns.last_typed:
+            return await self._call.block(words)
+        return merged(await with_kickoff(self._call, await self._call.brief(), words, []))
 
     def _seeds(self, messages: Messages) -> bool:
         """Whether the brief can join these messages without being the cause of a reply."""
@@ -96,13 +112,17 @@ class Channel:
     async def _serve(self, turn: Spoken, *, held: bool) -> None:
         if (text := turn.text) and text != turn.served:
             turn.served = text
-            block = await self._call.block(text)
-            if self._brief in self._call.stale:
-                self._brief = None  # A new connection would be given it again.
+            block = await self._recall(text)
             if held or (self._turns.idle and turn is self._turns.turn):
-                await self._send(block, held=held)
+                await self._send(block if held else lasting(block))
 
-    async def _send(self, block: str | None, *, held: bool) -> None:
+    async def _recall(self, text: str) -> str | None:
+        """A service that takes no block needs this too: it is how a forget comes to be known."""
+        block = await self._call.block(text)
+        self._brief = None if self._call.stale else lasting(self._brief)  # Each context has it.
+        return block
+
+    async def _send(self, block: str | None) -> None:
         """Put a block into the provider's conversation."""
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -129,6 +149,7 @@ class _Appending(Channel):
 
     @property
     def _follows(self) -> bool:
+        """Whether the service takes blocks once it has begun."""
         return self.has_context
 
     async def _taken(self, _: LLMService, frame: frames.Frame) -> None:
@@ -146,14 +167,12 @@ class _Appending(Channel):
             frame.messages = []  # The assistant aggregator would add them to the history.
         await super()._giving(llm, frame)
 
-    async def _send(self, block: str | None, *, held: bool) -> None:
-        if not (block and (connection := self._connection)):
+    async def _send(self, block: str | None) -> None:
+        if not (block and self._follows and (connection := self._connection)):
             return
         if connection is not self._shown_on:
             self._shown, self._shown_on = [self._brief or ""], connection
-        new = beyond(block, self._shown)
-        # What a block says about the turn at hand is of no use once that has been answered.
-        if new and (held or "\n-" in new or forgets(new)):
+        if new := beyond(block, self._shown):
             self._shown.append(new)
             await self._append(new)
 
@@ -164,6 +183,8 @@ class _Appending(Channel):
 
 
 class _NovaSonic(_Appending):
+    needs = ("_stream", "_connected_time", "_waiting_for_trigger_transcription")
+
     @property
     def _connection(self) -> object:
         return self._llm._stream if self._llm._connected_time else None
@@ -173,14 +194,16 @@ class _NovaSonic(_Appending):
 
     async def _giving(self, llm: LLMService, frame: frames.Frame) -> None:
         # Pipecat makes the first Nova Sonic speak by playing it a recorded word.
-        recorded = llm._waiting_for_trigger_transcription
-        if not (recorded and isinstance(frame, frames.TranscriptionFrame)):
+        if llm._waiting_for_trigger_transcription and isinstance(frame, frames.TranscriptionFrame):
+            self._turns.prompted = True
+        else:
             await super()._giving(llm, frame)
 
 
 class _GeminiLive(_Appending):
     """Text interrupts whatever the model is generating, so it is sent only when that is nothing."""
 
+    needs = ("_session", "_ready_for_realtime_input", "_content_awaiting_response")
     _transcribes_early = True
 
     @property
@@ -221,6 +244,9 @@ class _Event:
         return self.fields
 
 
+_ANSWER = _Event({"type": "response.create"})
+
+
 class _Items(Channel):
     """For the Realtime protocol, as xAI speaks it: one item of our own, replaced on each turn.
 
@@ -228,6 +254,7 @@ class _Items(Channel):
     The service stops listening at the first error, so nothing may be sent that could be refused.
     """
 
+    needs = ("_websocket", "_response_active")
     _role = "user"
 
     def __init__(self, llm: LLMService, call: Call, turns: Duplex, patience_s: float) -> None:
@@ -245,24 +272,19 @@ class _Items(Channel):
         llm.add_event_handler("on_conversation_item_created", self._created)
 
     @property
-    def _follows(self) -> bool:
-        return True
-
-    @property
     def _unserved(self) -> Spoken | None:
         turn = self._turns.turn
         waits = turn and not (turn.speaking or turn.answered) and turn.served is None
         return turn if waits else None
 
-    async def _open(self) -> None:
-        if self._socket and self._turns.turn is None:
-            self._opening = self._spawn(self._greet(self._opening))
+    async def _open(self, words: str) -> None:
+        if self._socket and self._turns.turn is None and words:
+            self._opening = self._spawn(self._greet(self._opening, words))
 
-    async def _greet(self, earlier: asyncio.Task[None] | None) -> None:
+    async def _greet(self, earlier: asyncio.Task[None] | None, words: str = "") -> None:
         if earlier:
             await asyncio.wait([earlier])
-        if self._placed is None or self._turns.begun:  # A first message may have been typed.
-            await self._send(await self._call.block(), held=True)
+        await self._send(await self._first(words))
 
     async def _sending(self, event: Any) -> None:
         kind = getattr(event, "type", None)
@@ -270,7 +292,9 @@ class _Items(Channel):
         if kind == "response.create" and (opening or self._holding or self._unserved):
             self._hold(event)
             return
-        if kind == "response.cancel":
+        if kind == "response.create":
+            self._request = event
+        elif kind == "response.cancel":
             self._drop()
         elif kind == "conversation.item.delete" and event.item_id in self._items:
             self._items.remove(event.item_id)
@@ -301,16 +325,24 @@ class _Items(Channel):
         if self._holding:
             self._holding.cancel()
             self._holding = None
+            if self._request is not _ANSWER:
+                self._llm._response_active = False  # The service takes its request for granted.
 
     async def _release(self) -> None:
         if self._opening:
             await asyncio.wait([self._opening])
         if turn := self._unserved:
             await self._prepare(turn, wait=self._hears)
+            if not turn.text:
+                await self._send(lasting(self._placed))
+        # The server would refuse a second reply, and the service says nothing of that.
+        end = time.monotonic() + _BUSY_S
+        while self._request is _ANSWER and self._llm._response_active and time.monotonic() < end:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
         self._holding = None
         await self._transmit(self._request)
 
-    async def _send(self, block: str | None, *, held: bool) -> None:
+    async def _send(self, block: str | None) -> None:
         if block == self._placed:
             return  # Left where it is, it stays in the prompt cache.
         self._placed = None
@@ -329,7 +361,7 @@ class _OpenAIRealtime(_Items):
     """The server is told not to answer when its VAD ends a turn, and we ask in its place."""
 
     _role = "system"
-    _answers = False
+    _answers = _interrupts = False
 
     def _amended(self, update: Any, *, fresh: bool) -> Any:
         fields = update.model_dump(exclude_none=True)
@@ -345,6 +377,7 @@ class _OpenAIRealtime(_Items):
             self._answers = bool(self._hears and vad and vad.get("create_response") is not False)
             if self._answers:
                 vad["create_response"] = False
+                self._interrupts = vad.get("interrupt_response") is not False
         return _Event(fields) if heard else update
 
     def _transcribe(self, heard: dict[str, Any]) -> None:
@@ -362,7 +395,12 @@ class _OpenAIRealtime(_Items):
         if self._answers and isinstance(frame, frames.ProposedUserStartedSpeakingFrame):
             self._drop()  # The end of this speech asks again.
         elif self._answers and isinstance(frame, frames.ProposedUserStoppedSpeakingFrame):
-            self._hold(_Event({"type": "response.create"}))
+            self._hold(_ANSWER)
+        elif isinstance(frame, frames.LLMFullResponseStartFrame) and self._interrupts:
+            # Our request crossed the user's speech, when the server had no reply to interrupt.
+            turn = self._turns.turn
+            if self._request is _ANSWER and turn and turn.speaking:
+                await self._transmit(_Event({"type": "response.cancel"}))
 
 
 _CHANNELS: dict[str, type[Channel]] = {
@@ -375,4 +413,7 @@ _CHANNELS: dict[str, type[Channel]] = {
 
 def channel(llm: LLMService, call: Call, turns: Duplex, patience_s: float) -> Channel:
     kind = next((kind for name, kind in _CHANNELS.items() if is_a(llm, name)), Channel)
+    if missing := [name for name in kind.needs if not hasattr(llm, name)]:
+        log.warning("This Pipecat's %s has no %s, so it gets only the brief", llm, missing[0])
+        kind = Channel
     return kind(llm, call, turns, patience_s)

@@ -36,6 +36,8 @@ class Spoken:
     speaking: bool = False
     stopped: bool = False
     answered: bool = False
+    trails: bool = False
+    """Whether it came so soon after a reply that it may be the end of what that answered."""
     over_at: float | None = None
     """When the reply to it ended, on the monotonic clock."""
     transcribed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -49,7 +51,8 @@ class Duplex:
     def __init__(self, call: Call, *, has_stt: bool) -> None:
         self._call, self.has_stt = call, has_stt
         self.begun = False
-        """Whether either side has had a turn."""
+        """Whether the user or the model has had a turn. An announcement is neither's."""
+        self.last_typed: str | None = None
         self.itemised = False
         """Whether each stretch of speech is an item, with one transcript that names it."""
         self.prompted = False
@@ -57,6 +60,7 @@ class Duplex:
         self._turns: deque[Spoken] = deque(maxlen=_KEPT)
         self._calls: set[str] = set()
         self._replying = self._proposes = False
+        self._trails_until = 0.0
 
     @property
     def turn(self) -> Spoken | None:
@@ -115,11 +119,10 @@ class Duplex:
         return turn
 
     def typed(self, text: str) -> None:
-        self.begun = True
+        self.begun, self.last_typed = True, text
         self._call.commit(text, token_hex(8))
 
     def replied(self, text: str, began: str) -> None:
-        self.begun = True
         at = datetime.fromisoformat(began).timestamp() + _TIMESTAMP_S if began else None
         self._call.reply(text, at=at)
 
@@ -140,7 +143,7 @@ class Duplex:
     def _start(self) -> None:
         turn = self.turn
         if turn is None or (
-            not turn.speaking and (turn.answered or (turn.stopped and self.itemised))
+            not turn.speaking and (turn.answered or turn.trails or (turn.stopped and self.itemised))
         ):
             turn = self._begin()
         if not turn.speaking:
@@ -168,26 +171,36 @@ class Duplex:
         if final and (item_id or turn.over_at):
             # Not at once, so that the recall never waits on a write.
             asyncio.get_running_loop().call_later(COMMIT_S, self._store, turn)
+        elif turn.trails:
+            asyncio.get_running_loop().call_later(_LATE_S, self._lapse, turn, turn.text)
+
+    def _lapse(self, turn: Spoken, text: str) -> None:
+        """Words that get no reply, and are followed by no more, had their reply before them."""
+        if turn.text == text and not (turn.answered or self._calls):
+            turn.answered, turn.over_at = True, time.monotonic()
+            self._store(turn)
 
     def _open_turn(self) -> Spoken:
         turn = self.turn
         if turn is None or turn.stored is not None:
-            return self._begin()
+            turn = self._begin()
+            turn.trails = time.monotonic() < self._trails_until and not self.has_stt
         return self._begin() if turn.over_at and time.monotonic() - turn.over_at > _LATE_S else turn
 
     def _reply_begins(self) -> None:
         turn = self.turn
         if (turn is None or turn.over_at) and not (self.prompted or self.itemised):
             turn = self._begin()  # The model has heard something that is not transcribed yet.
-        if turn:
+        if turn and not (turn.speaking and self.itemised):  # Else it was asked for before the turn.
             turn.answered = True
-        self._replying, self.prompted = True, False
+        self.begun, self._replying, self.prompted = True, True, False
 
     def _reply_ends(self, *, cut: bool) -> None:
         replying, self._replying = self._replying, False
         if replying and (turn := self.turn) and turn.answered:
             turn.over_at = time.monotonic()
             # After an interruption, the next words are those that caused it.
+            self._trails_until = 0 if cut else turn.over_at + _LATE_S
             if (turn.final or cut) and (self.has_stt or not self.itemised):
                 self._store(turn)
 

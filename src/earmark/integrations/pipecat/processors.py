@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pipecat.audio.utils import create_stream_resampler
 from pipecat.frames import frames
-from pipecat.processors.aggregators.llm_context import standard_message_text
 from pipecat.processors.aggregators.llm_response_universal import LLMAssistantAggregator
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
 from pipecat.processors.frameworks.rtvi.frames import RTVISendTextFrame
@@ -17,7 +16,13 @@ from earmark.integrations.call import Call
 from earmark.integrations.pipecat.cascade import Cascade
 from earmark.integrations.pipecat.channels import Channel, channel
 from earmark.integrations.pipecat.duplex import Duplex
-from earmark.integrations.pipecat.prompt import Blocks, history_of, role, wants_whole_prefix
+from earmark.integrations.pipecat.prompt import (
+    Blocks,
+    history_of,
+    last_words,
+    typed_in,
+    wants_whole_prefix,
+)
 
 
 class Tap(FrameProcessor):  # type: ignore[misc]
@@ -36,7 +41,8 @@ class Tap(FrameProcessor):  # type: ignore[misc]
             case frames.UserMuteStartedFrame() | frames.UserMuteStoppedFrame():
                 self._muted = isinstance(frame, frames.UserMuteStartedFrame)
             case frames.LLMMessagesAppendFrame() if direction is FrameDirection.DOWNSTREAM:
-                self._appended(frame.messages)
+                for text in typed_in(frame.messages):
+                    (self.turns.typed if self.turns.begun else self._kickoffs.append)(text)
                 self.turns.begun |= bool(frame.run_llm)
             case frames.LLMRunFrame():
                 self.turns.begun = True
@@ -48,16 +54,6 @@ class Tap(FrameProcessor):  # type: ignore[misc]
             case _ if not self._muted:
                 self.turns.heard(frame)
         await self.push_frame(frame, direction)
-
-    def _appended(self, messages: list[Any]) -> None:
-        if any(role(message) == "assistant" for message in messages):
-            return  # A history is being restored.
-        for message in messages:
-            if role(message) == "user" and (text := standard_message_text(message)).strip():
-                if self.turns.begun:
-                    self.turns.typed(text)
-                else:
-                    self._kickoffs.append(text)
 
     def _sent_by_client(self, text: str) -> None:
         """Only this tells a first message from a kickoff. It may overtake the message, or trail."""
@@ -154,9 +150,7 @@ class Injector(FrameProcessor):  # type: ignore[misc]
         history = history_of(frame.context)
         messages = list(history.get_messages())
         if self._blocks.prune(messages, append_only=any(map(wants_whole_prefix, self._llms))):
-            asked = [each for each in messages if role(each) == "user"]
-            query = turns.query(standard_message_text(asked[-1]) if asked else "")
-            await self._blocks.add(messages, self._call, query)
+            await self._blocks.add(messages, self._call, *turns.query(last_words(messages)))
         turns.commit()
         frame.context = self._blocks.view(history)
 

@@ -1,14 +1,16 @@
 """What an LLM reads: the history with memory blocks in it, which the history itself never holds."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from secrets import token_hex
 from typing import Any
 
-from pipecat.processors.aggregators.llm_context import LLMContext
+from pipecat.processors.aggregators.llm_context import LLMContext, standard_message_text
 from pipecat.services.llm_service import LLMService, WebsocketLLMService
 
 from earmark.integrations.call import Call
-from earmark.shapes.fence import OPENING, has_breakpoints
+from earmark.shapes.fence import OPENING, has_breakpoints, lasting
 
 Messages = list[Any]
 
@@ -40,7 +42,8 @@ class _Placed:
     place: int
     prefix: Messages
     """The history up to the user message that it stands before."""
-    block: str | None
+    blocks: list[str]
+    """As the call gave them. They are shown as one."""
 
     def holds(self, messages: Messages) -> bool:
         return messages[: len(self.prefix)] == self.prefix
@@ -68,24 +71,25 @@ class Blocks:
         thoughts = [at for at, each in enumerate(messages) if self._replayed(each)]
         bound = len(messages) - 1 if append_only else max(thoughts, default=-1)
         self._placed = [each for each in held if len(each.prefix) <= bound]
-        return not self._placed or self._placed[-1].place < _last_user(messages, -1)
+        return not self._placed or len(self._placed[-1].prefix) <= _last_user(messages, -1)
 
-    async def add(self, messages: Messages, call: Call, query: str | None) -> None:
+    async def add(self, messages: Messages, call: Call, query: str | None, kickoff: str) -> None:
         place = _last_user(messages, len(messages))
-        block = await call.block(query, after=[p.block for p in self._placed if p.place < place])
-        if any(each.block in call.stale for each in self._placed):
+        after = [block for p in self._placed if len(p.prefix) <= place for block in p.blocks]
+        blocks = await with_kickoff(call, await call.block(query, after=after), kickoff, after)
+        if any(call.stale.intersection(each.blocks) for each in self._placed):
             self._placed = []  # It costs one cache miss, and the earlier reasoning.
             self._orphan(messages, 0)
         # A tool's result and the user's next turn can each ask while the other waits.
-        self._placed = [each for each in self._placed if each.place < place]
-        self._placed.append(_Placed(place, messages[: place + 1], block))
+        self._placed = [each for each in self._placed if len(each.prefix) <= place]
+        self._placed.append(_Placed(place, messages[: place + 1], blocks))
 
     def view(self, history: LLMContext) -> LLMContext:
-        placed, orphans = [each for each in self._placed if each.block], self._orphans
+        placed, orphans = [each for each in self._placed if each.blocks], self._orphans
 
         def amend(messages: Messages) -> Messages:
             for each in reversed([each for each in placed if each.holds(messages)]):
-                messages.insert(each.place, message(each.block or ""))
+                messages.insert(each.place, message(merged(each.blocks) or ""))
             return [each for each in messages if _signature(each) not in orphans]
 
         return View(history, amend) if placed or orphans else history
@@ -98,6 +102,33 @@ class Blocks:
         calling = bool(messages) and role(messages[-1]) == "tool"
         end = _last_user(messages, 0) if calling else len(messages)
         self._orphans |= {found for each in messages[start:end] if (found := _signature(each))}
+
+
+async def with_kickoff(call: Call, block: str | None, words: str, after: list[str]) -> list[str]:
+    """`block`, and what a kickoff's words recall: a user may have typed them. None is stored."""
+    if words.strip() and call.recall:  # A server that has never answered is waited for once.
+        call.transcript(words, final=True, key=(key := token_hex(8)))
+        asyncio.get_running_loop().call_soon(call.cancel, key)  # Before speech can join that turn.
+        if (more := await call.block(words, after=[*after, block])) and lasting(more):
+            return [block or "", more]
+    return [block] if block else []
+
+
+def merged(blocks: list[str]) -> str | None:
+    """A block alone is whole. With a kickoff's, what is said about a turn is left out."""
+    return blocks[0] if len(blocks) == 1 else lasting("".join(blocks))
+
+
+def last_words(messages: Messages) -> str:
+    asked = [each for each in messages if role(each) == "user"]
+    return str(standard_message_text(asked[-1])) if asked else ""
+
+
+def typed_in(messages: Messages) -> list[str]:
+    """The user's words among appended messages. With the assistant's, they restore a history."""
+    if any(role(each) == "assistant" for each in messages):
+        return []
+    return [text for each in messages if (text := last_words([each])).strip()]
 
 
 def wants_whole_prefix(llm: LLMService) -> bool:
