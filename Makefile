@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 FULL ?= .venv-full
 LLAMA_SERVER ?= $(or $(shell command -v llama-server),$(CURDIR)/.venv-llama/bin/llama-server)
 
-.PHONY: serve demo test test-postgres test-extras lint format
+.PHONY: serve demo test test-postgres test-extras test-nova lint format
 
 serve: $(VENV)/.core
 	$(BIN)/earmark serve $(ARGS)
@@ -31,6 +31,10 @@ test-postgres: $(VENV)/.dev
 # The tests that `make test` leaves out, in a second environment so that the first stays free of torch.
 test-extras: $(FULL)/.full $(LLAMA_SERVER)
 	LLAMA_SERVER=$(LLAMA_SERVER) $(FULL)/bin/pytest $(PARALLEL) -m extras $(ARGS)
+
+# Nova Sonic's SDK needs Python 3.12, so its tests have an environment of their own.
+test-nova: .venv-nova/.nova
+	.venv-nova/bin/pytest tests/integrations/test_pipecat_nova.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -64,3 +68,10 @@ $(FULL)/.full: pyproject.toml constraints.txt tests/integrations/makers.txt
 $(CURDIR)/.venv-llama/bin/llama-server:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-llama --channel conda-forge llama.cpp
 	test -x $@
+
+.venv-nova/.nova: pyproject.toml constraints.txt
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-nova --channel conda-forge python=3.12 pip
+	.venv-nova/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[pipecat]' \
+		'pipecat-ai[aws-nova-sonic]' hypothesis pytest pytest-asyncio pytest-timeout
+	.venv-nova/bin/python -c 'import aws_sdk_bedrock_runtime' # Or its tests would be skipped.
+	@touch $@
