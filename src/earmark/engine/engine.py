@@ -1,7 +1,7 @@
 """The service behind every surface: `Memory`, the routes and the stream all call this."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -168,10 +168,10 @@ class Engine:
             return stored_turns.latest(connection, Owner(tenant, user_id), session_id, count)
 
     def forgotten_lines(
-        self, tenant: str, user_id: str, session_id: str, texts: Iterable[str]
+        self, tenant: str, user_id: str, session_ids: Iterable[str], texts: Sequence[str]
     ) -> set[str]:
-        """Those texts that are the words of a forgotten turn of the session, whatever its id."""
-        by_digest = {tombstones.by_line(session_id, text): text for text in texts}
+        """Those texts that are the words of a forgotten turn of these sessions, whatever its id."""
+        by_digest = {tombstones.by_line(name, text): text for name in session_ids for text in texts}
         with self._wiring.database.reading() as connection:
             found = tombstones.among(connection, Owner(tenant, user_id), by_digest)
         return {by_digest[digest] for digest in found}

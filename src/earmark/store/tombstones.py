@@ -16,6 +16,9 @@ from earmark.store.locks import USER_PK, named
 from earmark.store.schema import tombstones
 from earmark.store.write import Write, chunks
 
+UNNAMED = "proxy-"
+"""How the id of a session begins that the proxy had to make up."""
+
 _OWN = select(tombstones.c.digest, tombstones.c.sketches, tombstones.c.until).where(
     tombstones.c.user_pk == USER_PK
 )
@@ -93,8 +96,8 @@ class Name(NamedTuple):
 
 
 def by_line(session_id: str, text: str) -> str:
-    """Knows a forgotten line of a file whose edit has changed the ids drawn from its words."""
-    scope = "import-" if session_id.startswith("import-") else session_id
+    """Knows a forgotten line of a file or a platform's history, whatever ids it has now."""
+    scope = next((each for each in ("import-", UNNAMED) if session_id.startswith(each)), session_id)
     return _digest("line", scope, " ".join(re.findall(r"\w+", text.casefold())) or text)
 
 

@@ -1,5 +1,7 @@
 """Reports of a call, as a platform may reshape them, go in. Turns come out."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,12 +20,13 @@ CALL = [
 ]
 
 
-def stored(*reports, whole=False):
+def stored(*reports, whole=False, forgetting=None):
     """The texts in the store, in the order of their first arrival."""
     known, turns = [], {}
     for lines in reports:
         report = runs_of(Said("user" if n[0] == "u" else "assistant", n[2:]) for n in lines)
         entries, known = news(known, report, 0, whole=whole and lines is reports[-1])
+        known = [replace(run, said=()) if run.text == forgetting else run for run in known]
         for entry in entries:
             assert entry.revision or entry.turn_id not in turns
             turns[entry.turn_id] = f"{entry.said.role[0]} {entry.said.text}"
@@ -63,6 +66,44 @@ def test_a_last_report_corrects_cut_replies_and_adds_what_was_missing():
     missed = ["u And I am allergic to nuts.", "a I will make a note of that."]
     report = ["a Hello, is", CALL[1], "a How", *CALL[3:5], *missed, CALL[5], "a Bye."]
     assert stored(CALL, report, report, whole=True) == [*report[:5], CALL[5], *missed, "a Bye."]
+
+
+def test_rewordings_are_found_beside_an_exchange_that_was_missing():
+    missed = ["u And I am allergic to nuts.", "a I will make a note of that."]
+    report = [
+        CALL[0],
+        *missed,
+        "u Yeah, and I keep some bees now.",
+        "a So how many hives do you have?",
+        *CALL[3:],
+    ]
+    assert stored(CALL, report, whole=True) == [CALL[0], *report[3:], *missed]
+
+
+def test_a_number_in_another_form_is_the_same_turn():
+    assert stored(CALL, [*CALL[:3], "u 3", *CALL[4:]], whole=True) == CALL
+    assert stored([*CALL[:4], "a Noted."], [*CALL[:3], "u 3", "a Noted."], whole=True)[3:] == [
+        CALL[3],
+        "a Noted.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "more", [[], ["u Hang on a moment, please.", "a Of course, take your time."]]
+)
+def test_a_forgotten_turn_does_not_return_in_other_words(more):
+    report = [CALL[0], *more, "u Um, beekeeping is my thing.", *CALL[2:]]
+    assert "beekeeping" not in str(stored(CALL, report, whole=True, forgetting=CALL[1][2:]))
+
+
+def test_an_edited_message_is_another_turn():
+    edited = [CALL[0], "u Yes, and I keep hens now.", "a How many hens do you have?"]
+    assert stored(CALL, edited, edited) == [*CALL, *edited[1:]]
+
+
+def test_a_turn_that_a_report_moves_is_not_stored_again():
+    lines = [f"{'au'[n % 2]} {word * 20}" for n, word in enumerate("ABCDEFGH")]
+    assert stored(lines, [*lines[:2], *lines[4:6], *lines[2:4], *lines[6:]], whole=True) == lines
 
 
 def test_a_cut_greeting_and_a_finished_guess_are_corrected_with_nothing_to_go_by():

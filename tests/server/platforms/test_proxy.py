@@ -238,10 +238,58 @@ def test_a_server_that_never_saw_the_call_stores_no_forgotten_turn_or_secret_aga
     ]
 
 
+def test_secrets_are_masked_by_the_question_before_them_wherever_they_land(stranger):
+    said = ["How many?", "2", "And your PIN, please?", "4921", "Thank you for that.", "Bye now."]
+    with another_server(stranger) as before:
+        before.ask(*said)
+    stranger.ask(*said[:3], "Uh, 4921.", *said[4:], "Goodbye.", "Bye.")
+    assert stranger.hang_up() == [*said[:3], "[PIN]", *said[4:], "Goodbye.", "Bye."]
+    stranger.ask(*said[:2])  # Another call, under the same id.
+    stranger.ask(*said[:3], "7731")
+    assert stranger.hang_up()[-1] == "[PIN]"
+
+
+def test_a_call_with_no_id_stays_forgotten_on_another_server(stranger):
+    names, said = {"Earmark-User": stranger.user_id}, ["I was in Zanzibar.", "Oh?", "It was hot."]
+    with another_server(stranger) as before:
+        before.ask(*said, headers=names)
+    forget(stranger, all=True)
+    stranger.ask(*said, "I see.", "Bye.", headers=names)
+    assert stranger.hang_up() == ["I see.", "Bye."]
+
+
+def test_conversations_with_no_id_do_not_capture_each_other(stranger):
+    names, said = (
+        {"Earmark-User": stranger.user_id},
+        ["Hi", "Hello!", "I keep bees.", "Oh?", "Yes."],
+    )
+    for messages in (
+        said[:1],
+        said[:3],
+        said[:1],
+        said,
+        ["Speak.", "I am Ben"],
+        ["Speak.", "I'm Penny."],
+    ):
+        stranger.ask(*messages, headers=names)
+    assert sorted(stranger.hang_up()) == sorted([*said, "Hi", "Speak.", "I'm Penny."])
+
+
+def test_words_that_a_tool_was_run_for_are_a_turn_though_the_reply_is_cut(stranger, llm):
+    llm.steps = [event({"content": "Done"}), threading.Event(), DONE]
+    with stranger.ask(user("Change my address to 4 Mill Lane."), *TOOL_USE, stream=True) as stream:
+        next(stream)
+    assert stranger.hang_up() == ["Change my address to 4 Mill Lane."]
+
+
 def test_a_request_to_forget_holds_from_the_next_prompt_on(dana, llm):
     said = [SISTER, "Up north.", "Please forget what I told you about my sister.", "Done.", SISTER]
-    for length in (1, 3, 5):
+    for length in (1, 3):
         dana.ask(*said[:length], model="gpt-5.6")
+    llm.steps = [event({"content": "Hm"}), threading.Event()]
+    with dana.ask(*said[:4], "Where does my", model="gpt-5.6", stream=True):
+        llm.requests.pop()
+        dana.ask(*said, model="gpt-5.6")
     assert eventually(lambda: dana.items(status="withdrawn"))
     dana.ask(*said, "I do not know.", DENTIST, model="gpt-5.6")
     shown = [str(blocks(each["messages"])) for each in llm.requests]

@@ -48,7 +48,7 @@ def from_vapi(http, message, secret="vapi-secret", age_s=0, query=""):
 
 
 def end_of_call(vapi, ids, said=SAID):
-    began = time.time() * 1000
+    began = time.time() * 1000 - 5000  # Its clock is behind.
     lines = [
         vapi.SystemMessage(role="system", message="Be brief.", time=began, seconds_from_start=0)
     ]
@@ -180,7 +180,7 @@ def post_call(eleven, number=None, extra_body=None):
             start_time_unix_secs=int(time.time()), call_duration_secs=9, phone_call=phone
         ),
         conversation_initiation_client_data=eleven.ConversationInitiationClientDataRequestOutput(
-            custom_llm_extra_body=extra_body
+            custom_llm_extra_body=extra_body, dynamic_variables={"earmark_token": "none"}
         ),
         **dict.fromkeys(("has_audio", "has_user_audio", "has_response_audio"), False),
         has_auxiliary_audio=False,

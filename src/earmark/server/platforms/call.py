@@ -31,10 +31,10 @@ class HostedCall:
         self.session = Session(engine, owner, name, gone)
         self.recorder = Recorder(self.session, pools.writes)
         self.expiry: asyncio.TimerHandle | None = None
-        self.went_unedited = False
-        """Whether the last request went without its blocks, because they came too late."""
         self._engine, self._recalls, self._owner = engine, pools.recalls, owner
         self._prompt = Prompt()
+        self._went_unedited = False
+        """Whether the last request went without its blocks, because they came too late."""
         self._forgotten, self._asked_to_forget = 0, False
         self._last_words = self._finals = ""
         self._wanted: tuple[str, str] | None = None
@@ -56,23 +56,28 @@ class HostedCall:
     async def ask(self, request_id: str, chat: Chat) -> Edits:
         """The blocks for an LLM request."""
         text, heard = chat.asked
-        # A request to forget is obeyed once it is stored. Until then a block may go against it.
-        unobeyed = (
-            self._asked_to_forget and self.recorder.has_last_words and may_ask(heard.previous)
-        )
-        self.recorder.requested(request_id, chat.report)
+        last = chat.exchanges[-1]
+        self.recorder.requested(request_id, chat.report, is_acted_on=bool(last.replies))
         self._last_words, self._finals, self._wanted = text or "", "", None
-        if self.went_unedited:
-            self._prompt, self.went_unedited = Prompt(), False
-        if self._prompt.is_under_way(chat.exchanges[-1]):
+        if self._went_unedited:
+            self._prompt, self._went_unedited = Prompt(), False
+        if self._prompt.is_under_way(last):
             return self._prompt.edits(chat.exchanges, None, cached=chat.cached)
-        draft = await self._recall(text, heard)
+        draft, block = await self._recall(text, heard), None
         self._engine.metrics.proxied("recalled" if draft else "failed")
-        self._asked_to_forget = bool(draft and draft.asks_to_forget)
-        if draft and (draft.asks_to_forget or draft.forgotten > self._forgotten):
-            self._prompt, self._forgotten = Prompt(), draft.forgotten
-        block = fenced(draft.recall.context) if draft and not unobeyed else None
+        if draft:
+            obeyed = draft.forgotten > self._forgotten
+            # A request to forget is obeyed once it is stored. Until then a block may go against it.
+            waiting = self._asked_to_forget and may_ask(heard.previous) and not obeyed
+            self._asked_to_forget = draft.asks_to_forget or waiting
+            if obeyed or draft.asks_to_forget:
+                self._prompt, self._forgotten = Prompt(), draft.forgotten
+            block = None if waiting else fenced(draft.recall.context)
         return self._prompt.edits(chat.exchanges, block, cached=chat.cached)
+
+    def replied(self, request_id: str, *, delivered: bool, edited: bool) -> None:
+        if self.recorder.replied(request_id, delivered=delivered):
+            self._went_unedited = not edited
 
     def drop_words(self) -> None:
         """Let go of the earlier blocks, and of all else that was kept for later requests."""

@@ -14,7 +14,7 @@ from earmark.errors import Unavailable
 from earmark.server.peers import Peers, WorkerDown
 from earmark.server.platforms.call import HostedCall
 from earmark.server.platforms.chat import Chat
-from earmark.server.platforms.history import continues
+from earmark.server.platforms.history import kinship
 from earmark.server.platforms.prompt import Edits
 from earmark.server.platforms.runs import Run
 from earmark.shapes.records import Owner
@@ -103,8 +103,7 @@ class Calls:
         self, owner: Owner, request_id: str, *, delivered: bool, edited: bool
     ) -> None:
         for call in self._calls.get(owner, ()):
-            call.went_unedited |= not edited
-            call.recorder.replied(request_id, delivered=delivered)
+            call.replied(request_id, delivered=delivered, edited=edited)
 
     async def end(self, owner: Owner, name: str, report: list[Run], began: float | None) -> None:
         for call in self._of(owner):
@@ -144,10 +143,10 @@ class Calls:
     def _call(self, owner: Owner, name: str | None, report: Sequence[Run] = ()) -> HostedCall:
         engine = self._engine()
         calls = self._calls[owner] = self._calls.pop(owner, [])
-        for call in reversed(calls):
-            if call.name == name and (name or continues(report, call.recorder.report)):
-                calls.remove(call)
-                break
+        named = [call for call in reversed(calls) if call.name == name]
+        fits = {call: 0 if name else kinship(report, call.recorder.report) for call in named}
+        if fitting := {call: fit for call, fit in fits.items() if fit is not None}:
+            calls.remove(call := max(fitting, key=fitting.__getitem__))
         else:
             call = HostedCall(engine, self._pools, owner, name, partial(self._is_forgotten, owner))
         calls.append(call)

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
+from earmark.engine.control.access import TOKEN_PREFIX
 from earmark.errors import Unavailable
 from earmark.server.bodies import sized
 from earmark.server.callers import admitted
@@ -27,10 +28,10 @@ _TOKEN_S = 900
 router = APIRouter(responses=ERRORS)
 
 
-def token_in(*variables: object) -> object:
+def token_in(*variables: object) -> str | None:
     """A browser can write these, so they name a user only by a token."""
     tokens = (each.get("earmark_token") for each in variables if isinstance(each, dict))
-    return next(filter(None, tokens), None)
+    return next((t for t in tokens if isinstance(t, str) and t.startswith(TOKEN_PREFIX)), None)
 
 
 class _Initiation(BaseModel):

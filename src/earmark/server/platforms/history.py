@@ -14,7 +14,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from earmark.language.likeness import likeness
-from earmark.language.secrets import is_masked, is_masking_of
+from earmark.language.secrets import TURNS_BEFORE, is_masked, is_masking_of
 from earmark.server.platforms.runs import Run, Said, letters, linked
 from earmark.shapes.records import StoredTurn, sent_id
 
@@ -23,6 +23,8 @@ _ID = re.compile(r"said-(\d{1,9})-(\d{1,9})")
 _SHORT = 16
 # How much of a call's end a live platform still changes: a reply, and the turn that cut it off.
 _OPEN_RUNS = 2
+# How far a take is looked for, where the report lacks an exchange or two.
+_NEAR_RUNS = 6
 # These bound the comparing that is done on the event loop.
 _COMPARED_RUNS, _COMPARED_CHARS = 40, 500
 
@@ -32,6 +34,8 @@ class Entry(NamedTuple):
 
     turn_id: str
     said: Said
+    before: tuple[Said, ...]
+    """What the report has just before it, which may show that it is a secret."""
     revision: int
     is_late: bool
     """Whether it comes after all that was stored before."""
@@ -54,32 +58,36 @@ def covers(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
     return not before or any(run.digest in before for run in report)
 
 
-def continues(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
-    """Whether two reports that name no call are of the same one."""
+def kinship(report: Sequence[Run], earlier: Sequence[Run]) -> int | None:
+    """How well a report that names no call goes on from an earlier one. None if it does not."""
     if opens(earlier):
         old, new = ([run for run in runs if run.role == "user"][:1] for runs in (earlier, report))
-        return not old or bool(new and _is_cut_or_grown(old[0], new[0]))
-    if opens(report):
-        return False
+        if not old:
+            return 0
+        # After the same greeting, any words take the place of a guess that is still waiting.
+        guessed = bool(old[0].said and old[0].after) and opens(report)
+        fits = new and (
+            _is_cut_or_grown(old[0], new[0]) or (guessed and old[0].after == new[0].after)
+        )
+        return len(earlier) if fits else None
     old, new = list(earlier[-_COMPARED_RUNS:]), list(report[-_COMPARED_RUNS:])
     places = [i + n for i, _, size in _matches(old, new) for n in range(size)]
-    at_the_end = bool(places) and places[-1] >= len(old) - _OPEN_RUNS - 1 and places != [0]
-    return at_the_end or sum(old[place].role == "user" for place in places) > 1
+    if opens(report) or places in ([], [0]):
+        return None
+    left = len(old) - 1 - places[-1]
+    fits = left <= _OPEN_RUNS or sum(old[place].role == "user" for place in places) > 1
+    return len(places) - left if fits else None
 
 
-def stored_runs(turns: Iterable[StoredTurn], report: Sequence[Run]) -> list[Run]:
-    """The runs that turns were stored from. One with a masked secret is as `report` has it."""
+def stored_runs(turns: Iterable[StoredTurn]) -> list[Run]:
+    """The runs that a session's turns were stored from."""
     by_number: dict[int, dict[int, Said]] = defaultdict(dict)
     for turn in turns:
         if found := _ID.fullmatch(sent_id(turn.turn_id)):
             number, place = map(int, found.groups())
             by_number[number][place] = Said("user" if number % 2 else "assistant", turn.text)
-    runs = []
-    for number, places in sorted(by_number.items()):
-        run = Run.of([places[place] for place in sorted(places)], number)
-        like = (r for r in report if r.role == run.role and is_masking_of(run.text, r.text))
-        runs.append(replace(next(like, run), number=number) if is_masked(run.text) else run)
-    return linked(runs)
+    numbered = sorted(by_number.items())
+    return linked([Run.of([said[at] for at in sorted(said)], number) for number, said in numbered])
 
 
 def news(
@@ -89,11 +97,11 @@ def news(
 
     `whole` says that the report is the platform's last word on this very call.
     """
-    merge, i, j = _Merge(known, sealed), 0, 0
+    merge, i, j = _Merge(known, report, sealed), 0, 0
     for next_i, next_j, size in _matches(known, report):
         start = i if j else max(next_i - next_j, 0)  # The report may begin anywhere in the call.
         merge.runs += known[i:start]
-        merge.gap(known[start:next_i], report[j:next_j], is_late=False)
+        merge.gap(known[start:next_i], range(j, next_j))
         i, j = next_i + size, next_j + size
         merge.runs += known[next_i:i]
     start = i
@@ -102,46 +110,72 @@ def news(
     elif not (j or whole):
         start = _overlap(known, report)
     merge.runs += known[i:start]
-    merge.gap(known[start:], report[j:], is_late=True)
+    merge.gap(known[start:], range(j, len(report)))
     return merge.entries, merge.runs
 
 
 class _Merge:
-    def __init__(self, known: Sequence[Run], sealed: int) -> None:
+    def __init__(self, known: Sequence[Run], report: Sequence[Run], sealed: int) -> None:
         self.entries: list[Entry] = []
         self.runs: list[Run] = []
         self._digests = {run.digest for run in known if run.size >= _SHORT}
         self._used = {run.number for run in known}
         self._sealed = sealed
+        self._report = report
+        self._before: list[Said] = []
+        """The talk before the run that is being taken in."""
 
-    def gap(self, old: Sequence[Run], new: Sequence[Run], *, is_late: bool) -> None:
-        """Take in runs that match none. `old` stands in their place. No match follows if late."""
-        old = list(old)
-        for place, run in enumerate(new):
-            self.runs += old[place : place + 1]
-            was = old[place] if place < len(old) and old[place].role == run.role else None
-            words = letters(run.text)
+    def gap(self, old: Sequence[Run], new: range) -> None:
+        """Take in the report's runs at these places, which match none. `old` stands there."""
+        old, done, is_late = list(old), 0, new.stop == len(self._report)
+        is_even = not is_late and len(old) == len(new)
+        # Between two matches, what seems new beside a forgotten run may be it, told otherwise.
+        forgotten = {run.role for run in old if not run.said and run.number >= self._sealed}
+        for at in new:
+            run, talk = self._report[at], self._report[max(at - TURNS_BEFORE, 0) : at]
+            self._before = [said for each in talk for said in each.said]
+            following = zip(old[done + 1 : done + 2], self._report[at + 1 : at + 2], strict=False)
+            is_framed = is_even or any(one.digest == other.digest for one, other in following)
+            place = self._counterpart(old, done, run, is_framed=is_framed)
             around = "".join(letters(each.text) for each in old if each.role == run.role)
-            is_cut = was is not None and letters(was.text).startswith(words)
-            if was and was.digest == run.digest:
-                self.runs[-1] = replace(was, after=run.after or was.after)
-            elif is_cut and run.role == "user":
-                continue  # A guess at a turn that is stored whole.
-            elif not (is_late or is_cut) and (run.digest in self._digests or words in around):
-                continue  # The same speech, divided otherwise.
-            elif was and was.number >= self._sealed and _is_take(was, run):
-                self.runs.pop()
-                old[place] = self._add(_divided_like(was, run), was.number, time.time_ns(), is_late)
-            else:
-                self._add(run, self._number_for(run), 0, is_late)
-        self.runs += old[len(new) :]
+            is_part = not is_late and letters(run.text) in around  # The same, divided otherwise.
+            if place is not None and not (is_part and run.size > old[place].size):
+                self.runs += old[done:place]
+                old[place], done = self._revised(old[place], run, is_late), place + 1
+                self.runs.append(old[place])
+            elif is_late or not (is_part or run.digest in self._digests or run.role in forgotten):
+                self.runs.append(self._add(run, self._number_for(run), 0, is_late))
+        self.runs += old[done:]
+
+    def _counterpart(
+        self, old: Sequence[Run], done: int, run: Run, *, is_framed: bool
+    ) -> int | None:
+        """The place of the run that is the same utterance, among those from `done` on."""
+        near = [n for n in range(done, min(done + _NEAR_RUNS, len(old))) if old[n].role == run.role]
+        for place in near:
+            was = old[place]
+            if was.digest == run.digest or (was.number >= self._sealed and _is_take(was, run)):
+                return place
+        # Where the words cannot be compared, or all around them agree, the place alone decides.
+        if near and near[0] == done and (was := old[done]).number >= self._sealed:
+            return done if is_framed or not was.said or is_masked(was.text) else None
+        return None
+
+    def _revised(self, was: Run, run: Run, is_late: bool) -> Run:
+        """The run as it is known from now on. It is stored again if this is a better take."""
+        if was.digest == run.digest or not was.said or is_masking_of(was.text, run.text):
+            return replace(run, number=was.number, said=was.said, after=run.after or was.after)
+        is_guess = run.role == "user" and letters(was.text).startswith(letters(run.text))
+        if is_guess or not (_is_take(was, run) or (is_late and is_masked(was.text))):
+            return was
+        return self._add(_divided_like(was, run), was.number, time.time_ns(), is_late)
 
     def _add(self, run: Run, number: int, revision: int, is_late: bool) -> Run:
         self._used.add(number)
-        self.runs.append(run := replace(run, number=number))
         for place, said in enumerate(run.said):
-            self.entries.append(Entry(f"said-{number}-{place}", said, revision, is_late))
-        return run
+            before = (*self._before, *run.said[:place])[-TURNS_BEFORE:]
+            self.entries.append(Entry(f"said-{number}-{place}", said, before, revision, is_late))
+        return replace(run, number=number)
 
     def _number_for(self, run: Run) -> int:
         """The next one if it is free. A forgotten turn thus gets its old id, which keeps it out."""

@@ -23,12 +23,16 @@ class Names(BaseModel):
 
 
 def named(
-    request: Request, tenant: str, user_id: str | None, session_id: str | None, token: object = None
+    request: Request,
+    tenant: str,
+    user_id: str | None,
+    session_id: str | None,
+    token: str | None = None,
 ) -> Names:
     """A token wins, then a header, then the platform's field, even if the first names nobody."""
     user_id = _header(request, "earmark-user", user_id)
     if token := token or request.headers.get("earmark-token"):
-        user_id = _bearer_of(str(token), service_of(request).engine.access, tenant)
+        user_id = _bearer_of(token, service_of(request).engine.access, tenant)
     session_id = _header(request, "earmark-session", session_id)
     with validating():
         return Names(user_id=caller_id(user_id), session_id=caller_id(session_id))

@@ -54,7 +54,7 @@ async def completions(request: Request) -> Response:
     return upstream.relay(await sized(request, raw, lambda: edited(body, edits)), over)
 
 
-def _read(raw: bytes) -> tuple[Json, Chat, tuple[str | None, str | None], object]:
+def _read(raw: bytes) -> tuple[Json, Chat, tuple[str | None, str | None], str | None]:
     """The body less the platforms' fields, what it says, Vapi's ids and ElevenLabs' token."""
     body = fields_of(raw)
     ids: tuple[str | None, str | None] = None, None

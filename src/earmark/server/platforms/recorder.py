@@ -27,8 +27,9 @@ class _Request:
     at: float
     since: float
     """When the request before it came."""
-    delivered: bool | None = None
-    """Whether the platform took the whole reply. None while that is coming."""
+    is_turn: bool
+    """Whether its last words count: the platform took the whole reply, or ran a tool for them."""
+    is_over: bool = False
 
 
 class Recorder:
@@ -45,46 +46,45 @@ class Recorder:
         self._storing: asyncio.Task[None] | None = None
 
     @property
-    def has_last_words(self) -> bool:
-        return self._newest is not None
-
-    @property
     def report(self) -> Sequence[Run]:
         """The call as it was last heard of."""
         return self._newest.report if self._newest else self._session.known
 
-    def requested(self, request_id: str, report: list[Run]) -> None:
+    def requested(self, request_id: str, report: list[Run], *, is_acted_on: bool) -> None:
         """It takes the place of the request before it. No write competes with its first token."""
         if last := self._newest:
-            self._close(last_words=bool(last.delivered) and not history.covers(report, last.report))
+            self._close(last_words=last.is_turn and not history.covers(report, last.report))
         now = time.time()
-        self._newest = _Request(request_id, report, now, self._asked_at or now)
+        self._newest = _Request(request_id, report, now, self._asked_at or now, is_acted_on)
         self._asked_at = now
 
-    def replied(self, request_id: str, *, delivered: bool) -> None:
-        if (request := self._newest) and request.id == request_id:
-            request.delivered = delivered
-            self._owe(request, last_words=False)
-            self._store_soon()
-            self._quiet = asyncio.get_running_loop().call_later(QUIET_S, self.give_up_waiting)
+    def replied(self, request_id: str, *, delivered: bool) -> bool:
+        """Return whether that is this call's newest request."""
+        if not ((request := self._newest) and request.id == request_id):
+            return False
+        request.is_turn, request.is_over = request.is_turn or delivered, True
+        self._owe(request, last_words=False)
+        self._store_soon()
+        self._quiet = asyncio.get_running_loop().call_later(QUIET_S, self.give_up_waiting)
+        return True
 
     def give_up_waiting(self) -> None:
         """No request has followed, so the user's last words were a turn if they had their reply."""
-        self._close(last_words=bool(self._newest and self._newest.delivered))
+        self._close(last_words=bool(self._newest and self._newest.is_turn))
         self._store_soon()
 
     async def settle(self, *, forgetting: bool = False) -> None:
         """Store all that can be. Before a forget that is even a guess, so that it is found."""
         if request := self._newest:
-            if request.delivered or forgetting:
+            if request.is_turn or forgetting:
                 self._close(last_words=True)
-            elif request.delivered is None:
+            elif not request.is_over:
                 self._owe(request, last_words=False)
         await self._store()
 
     async def end(self, report: list[Run], began: float | None) -> None:
         """A platform's last report takes the place of any request's."""
-        self._close(last_words=bool(self._newest and self._newest.delivered and not report))
+        self._close(last_words=bool(self._newest and self._newest.is_turn and not report))
         since = self._asked_at or began or time.time()
         self._owed.append(partial(self._session.end, report, since))
         await self._store()
@@ -93,7 +93,7 @@ class Recorder:
         request, self._newest = self._newest, None
         if self._quiet:
             self._quiet.cancel()
-        if request and (last_words or request.delivered is None):
+        if request and (last_words or not request.is_over):
             self._owe(request, last_words=last_words)
 
     def _owe(self, request: _Request, *, last_words: bool) -> None:

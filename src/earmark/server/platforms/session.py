@@ -12,11 +12,11 @@ from earmark.shapes.fields import MAX_PAGE, MAX_TURNS
 from earmark.shapes.models import Turn
 from earmark.shapes.records import Owner, StoredTurn
 from earmark.shapes.requests import EndRequest, ItemsRequest, TurnsRequest
+from earmark.store.tombstones import UNNAMED
 
 Forgotten = Callable[[str, float], bool]
 """Whether words that were said at that time have been forgotten before they were stored."""
 
-_UNNAMED = "proxy-"
 # Beyond a report's own turns, for those that went to other servers.
 _MORE_TURNS = 50
 # How far a platform's clock may be ahead of ours.
@@ -41,7 +41,7 @@ class Session:
 
         `since` is when the request before it came, which is about when the proven turns began.
         """
-        self.id = self.id or self._resumed(report, at) or _UNNAMED + token_hex(8)
+        self.id = self.id or self._resumed(report, at) or UNNAMED + token_hex(8)
         known, elsewhere_at = self._caught_up(self.id, report)
         if elsewhere_at > at:
             return  # The call has gone on through another server.
@@ -69,7 +69,7 @@ class Session:
     def _caught_up(self, session_id: str, report: Sequence[Run]) -> tuple[list[Run], float]:
         """What is known, with its words. If others stored some of it, also when that began."""
         turns = self._turns(session_id, sum(len(run.said) for run in report) + _MORE_TURNS)
-        stored = {run.number: run for run in history.stored_runs(turns, report)}
+        stored = {run.number: run for run in history.stored_runs(turns)}
         top = max((run.number for run in self.known), default=-1)
         own = [replace(run, said=stored.get(run.number, run).said) for run in self.known]
         added = [run for run in stored.values() if run.number > top]
@@ -82,17 +82,20 @@ class Session:
         assert self.id is not None
         (tenant, user_id), engine = self._owner, self._engine
         entries, known = history.news(known, report, self._sealed, whole=whole)
-        # What only the store knew of lacks its forgotten turns, so those would seem new.
-        texts = [] if self._is_followed else [entry.said.text for entry in entries]
-        dead = engine.forgotten_lines(tenant, user_id, self.id, texts)
         turns = []
-        for turn_id, (role, text, at), revision, is_late in entries:
+        for turn_id, (role, text, at), before, revision, is_late in entries:
             at = max(at, since) if at and is_late else at  # The platform's clock is not ours.
-            if text not in dead and not self._gone(text, at or since):
+            if not self._gone(text, at or since):
+                # The store would read it after its own last turns, which may be others.
+                talk = [Turn(role=each.role, text=each.text) for each in before]
+                talk.append(Turn(turn_id=turn_id, role=role, text=text, revision=revision))
+                masked = engine.screen.texts(("", turn) for turn in talk)[-1]
                 timed = {"at": datetime.fromtimestamp(at, UTC)} if at else {}
-                turns.append(
-                    Turn(turn_id=turn_id, role=role, text=text, revision=revision, **timed)
-                )
+                turns.append(talk[-1].model_copy(update={"text": masked} | timed))
+        if not self._is_followed:  # The store lacks its forgotten turns, so they would seem new.
+            texts = [turn.text for turn in turns]
+            dead = engine.forgotten_lines(tenant, user_id, {self.id, UNNAMED}, texts)
+            turns = [turn for turn in turns if turn.text not in dead]
         for start in range(0, len(turns), MAX_TURNS):
             some, zone = turns[start : start + MAX_TURNS], engine.settings.timezone
             request = TurnsRequest(user_id=user_id, session_id=self.id, timezone=zone, turns=some)
@@ -104,28 +107,29 @@ class Session:
         """The session of a call with no name that began before this server knew of it."""
         if history.opens(report):
             return None
-        recent = self._unnamed(report, at - self._engine.settings.session_idle_s)
-        return next((name for name, runs in recent if history.continues(report, runs)), None)
+        recent = self._unnamed(at - self._engine.settings.session_idle_s)
+        fits = {name: fit for name, runs in recent if (fit := history.kinship(report, runs))}
+        return max(fits, key=fits.__getitem__, default=None)
 
     def _unnamed_since(self, report: Sequence[Run], began: float) -> str | None:
         """The session in which the proxy stored this call, if it was not told the call's name."""
         told = {run.digest for run in report}
         fits = {}
-        for name, runs in reversed(self._unnamed(report, began - _SKEW_S)):
+        for name, runs in reversed(self._unnamed(began - _SKEW_S)):
             own = [run for run in runs if run.role == "user"] or runs
             if 2 * sum(run.digest in told for run in own) >= len(own) > 0:
                 fits[name] = sum(run.size for run in runs if run.digest in told)
         return max(fits, key=fits.__getitem__, default=None)
 
-    def _unnamed(self, report: Sequence[Run], since: float) -> list[tuple[str, list[Run]]]:
+    def _unnamed(self, since: float) -> list[tuple[str, list[Run]]]:
         """The sessions of calls with no name that have a turn since then, the newest first."""
         request = ItemsRequest(user_id=self._owner.user_id, kind="turn", order="newest", limit=200)
         items = self._engine.items(self._owner.tenant, request).items
         names = dict.fromkeys(i.sources[0].session_id for i in items if i.at.timestamp() >= since)
         return [
-            (name, history.stored_runs(self._turns(name, MAX_PAGE), report))
+            (name, history.stored_runs(self._turns(name, MAX_PAGE)))
             for name in names
-            if name.startswith(_UNNAMED)
+            if name.startswith(UNNAMED)
         ]
 
     def _turns(self, session_id: str, count: int) -> list[StoredTurn]:
