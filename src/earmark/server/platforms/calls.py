@@ -14,7 +14,7 @@ from earmark.errors import Unavailable
 from earmark.server.peers import Peers, WorkerDown
 from earmark.server.platforms.call import HostedCall
 from earmark.server.platforms.chat import Chat
-from earmark.server.platforms.history import kinship
+from earmark.server.platforms.matching import kinship
 from earmark.server.platforms.prompt import Edits
 from earmark.server.platforms.runs import Run
 from earmark.shapes.records import Owner

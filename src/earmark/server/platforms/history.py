@@ -8,25 +8,19 @@ what is stored. A run is then known, or a better take of the one in its place, o
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from earmark.language.likeness import likeness
 from earmark.language.secrets import TURNS_BEFORE, is_masked, is_masking_of
+from earmark.server.platforms.matching import OPEN_RUNS, SHORT, is_cut_or_grown, matches
 from earmark.server.platforms.runs import Run, Said, letters, linked
 from earmark.shapes.records import StoredTurn, sent_id
 
 _ID = re.compile(r"said-(\d{1,9})-(\d{1,9})")
-# A run with fewer letters, such as "Yes, please", recurs, and is known only by the run before it.
-_SHORT = 16
-# How much of a call's end a live platform still changes: a reply, and the turn that cut it off.
-_OPEN_RUNS = 2
 # How far a take is looked for, where the report lacks an exchange or two.
 _NEAR_RUNS = 6
-# These bound the comparing that is done on the event loop.
-_COMPARED_RUNS, _COMPARED_CHARS = 40, 500
 
 
 class Entry(NamedTuple):
@@ -39,44 +33,6 @@ class Entry(NamedTuple):
     revision: int
     is_late: bool
     """Whether it comes after all that was stored before."""
-
-
-def answered(report: Sequence[Run]) -> Sequence[Run]:
-    """What an LLM request proves. The user's last words may be a guess at an unfinished turn."""
-    return report[:-1] if report and report[-1].role == "user" else report
-
-
-def opens(report: Sequence[Run]) -> bool:
-    """Whether it is from a conversation's beginning, where the user has had no answer yet."""
-    return all(run.role != "user" for run in answered(report))
-
-
-def covers(report: Sequence[Run], earlier: Sequence[Run]) -> bool:
-    """Whether it has the talk that led to an earlier report's last words, and so replaces those."""
-    before = {run.digest for run in answered(earlier)[-_OPEN_RUNS:] if run.size >= _SHORT}
-    before.update(run.digest for run in answered(earlier)[-1:])
-    return not before or any(run.digest in before for run in report)
-
-
-def kinship(report: Sequence[Run], earlier: Sequence[Run]) -> int | None:
-    """How well a report that names no call goes on from an earlier one. None if it does not."""
-    if opens(earlier):
-        old, new = ([run for run in runs if run.role == "user"][:1] for runs in (earlier, report))
-        if not old:
-            return 0
-        # After the same greeting, any words take the place of a guess that is still waiting.
-        guessed = bool(old[0].said and old[0].after) and opens(report)
-        fits = new and (
-            _is_cut_or_grown(old[0], new[0]) or (guessed and old[0].after == new[0].after)
-        )
-        return len(earlier) if fits else None
-    old, new = list(earlier[-_COMPARED_RUNS:]), list(report[-_COMPARED_RUNS:])
-    places = [i + n for i, _, size in _matches(old, new) for n in range(size)]
-    if opens(report) or places in ([], [0]):
-        return None
-    left = len(old) - 1 - places[-1]
-    fits = left <= _OPEN_RUNS or sum(old[place].role == "user" for place in places) > 1
-    return len(places) - left if fits else None
 
 
 def stored_runs(turns: Iterable[StoredTurn]) -> list[Run]:
@@ -98,14 +54,14 @@ def news(
     `whole` says that the report is the platform's last word on this very call.
     """
     merge, i, j = _Merge(known, report, sealed), 0, 0
-    for next_i, next_j, size in _matches(known, report):
+    for next_i, next_j, size in matches(known, report):
         start = i if j else max(next_i - next_j, 0)  # The report may begin anywhere in the call.
         merge.runs += known[i:start]
         merge.gap(known[start:next_i], range(j, next_j))
         i, j = next_i + size, next_j + size
         merge.runs += known[next_i:i]
     start = i
-    if j and not whole and len(known) - i > _OPEN_RUNS:
+    if j and not whole and len(known) - i > OPEN_RUNS:
         start = len(known)  # It has left the call further back, as when a message is edited.
     elif not (j or whole):
         start = _overlap(known, report)
@@ -118,7 +74,7 @@ class _Merge:
     def __init__(self, known: Sequence[Run], report: Sequence[Run], sealed: int) -> None:
         self.entries: list[Entry] = []
         self.runs: list[Run] = []
-        self._digests = {run.digest for run in known if run.size >= _SHORT}
+        self._digests = {run.digest for run in known if run.size >= SHORT}
         self._used = {run.number for run in known}
         self._sealed = sealed
         self._report = report
@@ -187,36 +143,18 @@ class _Merge:
         return after(max(self._used)) if next_one in self._used else next_one
 
 
-def _matches(old: Sequence[Run], new: Sequence[Run]) -> Iterator[tuple[int, int, int]]:
-    """Where each stretch that they share begins in `old` and in `new`, and its length."""
-    # With `new` first, a tie goes to its earliest run: what a report repeats is at its start.
-    keys = ([r.digest + r.after * (r.size < _SHORT) for r in runs] for runs in (new, old))
-    blocks = SequenceMatcher(None, next(keys), next(keys), False).get_matching_blocks()
-    old_end = new_end = 0
-    for j, i, size in blocks[:-1]:
-        # A short run is known by the one after it too.
-        back = int(i > old_end and j > new_end and old[i - 1].digest == new[j - 1].digest)
-        yield i - back, j - back, size + back
-        old_end, new_end = i + size, j + size
-
-
 def _overlap(known: Sequence[Run], report: Sequence[Run]) -> int:
     """Where a report that matches nothing begins: it may still have takes of the last few runs."""
-    for start in range(max(len(known) - _OPEN_RUNS - 1, 0), len(known)):
+    for start in range(max(len(known) - OPEN_RUNS - 1, 0), len(known)):
         pairs = list(zip(known[start:], report, strict=False))
-        if all(old.role == new.role and _is_cut_or_grown(old, new) for old, new in pairs):
+        if all(old.role == new.role and is_cut_or_grown(old, new) for old, new in pairs):
             return start
     return len(known)
 
 
-def _is_cut_or_grown(old: Run, new: Run) -> bool:
-    was, now = (letters(run.text[:_COMPARED_CHARS]) for run in (old, new))
-    return old.digest == new.digest or bool(was and (now.startswith(was) or was.startswith(now)))
-
-
 def _is_take(old: Run, new: Run) -> bool:
     """Whether two runs that have the same place in a call are one utterance."""
-    return _is_cut_or_grown(old, new) or likeness(old.text, new.text) > 0
+    return is_cut_or_grown(old, new) or likeness(old.text, new.text) > 0
 
 
 def _divided_like(old: Run, new: Run) -> Run:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from earmark.errors import Unavailable
-from earmark.server.platforms import history
+from earmark.server.platforms.matching import covers
 from earmark.server.platforms.runs import Run
 from earmark.server.platforms.session import Session
 
@@ -53,7 +53,7 @@ class Recorder:
     def requested(self, request_id: str, report: list[Run], *, is_acted_on: bool) -> None:
         """It takes the place of the request before it. No write competes with its first token."""
         if last := self._newest:
-            self._close(last_words=last.is_turn and not history.covers(report, last.report))
+            self._close(last_words=last.is_turn and not covers(report, last.report))
         now = time.time()
         self._newest = _Request(request_id, report, now, self._asked_at or now, is_acted_on)
         self._asked_at = now

@@ -7,6 +7,7 @@ from secrets import token_hex
 
 from earmark.engine.engine import Engine
 from earmark.server.platforms import history
+from earmark.server.platforms.matching import answered, kinship, opens
 from earmark.server.platforms.runs import Run
 from earmark.shapes.fields import MAX_PAGE, MAX_TURNS
 from earmark.shapes.models import Turn
@@ -45,11 +46,11 @@ class Session:
         known, elsewhere_at = self._caught_up(self.id, report)
         if elsewhere_at > at:
             return  # The call has gone on through another server.
-        if history.opens(report):
-            if known and not (self._is_followed and history.opens(known)):
+        if opens(report):
+            if known and not (self._is_followed and opens(known)):
                 self._sealed = max(run.number for run in known) + 1
             self._is_followed = True
-        known = self._write(known, history.answered(report), at if elsewhere_at else since)
+        known = self._write(known, answered(report), at if elsewhere_at else since)
         if last_words:
             self._write(known, report, at)
         self._is_followed = True
@@ -105,10 +106,10 @@ class Session:
 
     def _resumed(self, report: Sequence[Run], at: float) -> str | None:
         """The session of a call with no name that began before this server knew of it."""
-        if history.opens(report):
+        if opens(report):
             return None
         recent = self._unnamed(at - self._engine.settings.session_idle_s)
-        fits = {name: fit for name, runs in recent if (fit := history.kinship(report, runs))}
+        fits = {name: fit for name, runs in recent if (fit := kinship(report, runs))}
         return max(fits, key=fits.__getitem__, default=None)
 
     def _unnamed_since(self, report: Sequence[Run], began: float) -> str | None:
