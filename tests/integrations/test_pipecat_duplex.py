@@ -247,7 +247,7 @@ async def test_openai_gets_a_block_for_a_kickoffs_words_and_for_typed_text(url, 
         await replies(agent, 2)
     assert [BRIEF in each and "Satie" in each for each in server.blocks(0)] == [True]
     assert [FORGETTING in each for each in server.blocks(1)] == [True]
-    assert FORGET in texts(dana, agent)
+    await until(lambda: FORGET in str(dana.items(status="withdrawn")))
     assert PIANO not in texts(dana, agent)
 
 
