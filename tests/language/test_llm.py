@@ -6,7 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from earmark.errors import Invalid, Unavailable
-from earmark.language.llm import LLM, Call, Closed, Tool
+from earmark.language.completions import Call
+from earmark.language.llm import LLM, Closed, Tool
 from earmark.shapes.settings import Settings
 from tests.evals.scripted import in_turn, scripted
 

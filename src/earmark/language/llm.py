@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
@@ -10,19 +9,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self, TypeVar
 
 import openai
-from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from earmark.errors import Invalid, Unavailable, from_causes
+from earmark.language.completions import JSON_OBJECT, Choice, Completion, Reply
 from earmark.shapes.settings import Settings
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _Messages = list[dict[str, str]]
-_ARGS = TypeAdapter(dict[str, JsonValue])
 
-# Models that are not held to a schema wrap their JSON in a code fence or a sentence.
-_OBJECT = re.compile(r"\{.*\}", re.DOTALL)
-# Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
-_THOUGHTS = re.compile(r"\A(?:.*?</think>|\s*<think>.*)", re.DOTALL)
 _HINTS = {
     400: "the prompt may be too long for the model",
     401: "check the llm_api_key setting",
@@ -54,98 +49,6 @@ class Tool(NamedTuple):
     description: str
     parameters: Mapping[str, object]
     """A JSON schema."""
-
-
-class Call(NamedTuple):
-    name: str
-    args: dict[str, JsonValue] | None
-    """None when the model sent something other than a JSON object."""
-
-
-class Reply(NamedTuple):
-    text: str
-    calls: Sequence[Call]
-
-
-class _Function(BaseModel):
-    name: str
-    arguments: JsonValue = None
-
-    def call(self) -> Call:
-        # The standard is JSON in a string. Some servers send the object, or nothing for none.
-        given = self.arguments or {}
-        try:
-            if isinstance(given, str):
-                return Call(self.name, _ARGS.validate_json(given))
-            return Call(self.name, _ARGS.validate_python(given))
-        except ValidationError:
-            return Call(self.name, None)
-
-
-class _ToolCall(BaseModel):
-    function: _Function
-
-
-class _Part(BaseModel):
-    type: str = "text"
-    text: str | None = None
-    refusal: str | None = None
-
-
-class _Message(BaseModel):
-    content: str | list[_Part] | None = None
-    refusal: str | None = None
-    tool_calls: list[_ToolCall] | None = None
-    reasoning: JsonValue = None
-    reasoning_content: JsonValue = None
-
-    @property
-    def parts(self) -> list[_Part]:
-        return self.content if isinstance(self.content, list) else [_Part(text=self.content)]
-
-    @property
-    def text(self) -> str:
-        whole = "".join(part.text or "" for part in self.parts if part.type == "text")
-        if (found := _OBJECT.search(whole)) and "</think>" in found[0]:
-            with suppress(ValidationError):
-                _ARGS.validate_json(found[0])  # Then the tag is only quoted, in a string.
-                return _THOUGHTS.sub("", whole[: found.start()]).lstrip() + whole[found.start() :]
-        return _THOUGHTS.sub("", whole).strip()
-
-    @property
-    def refuses(self) -> bool:
-        return bool(self.refusal) or any(part.refusal for part in self.parts)
-
-    @property
-    def shows_thoughts(self) -> bool:
-        thought = any(p.type != "text" or "</think>" in (p.text or "") for p in self.parts)
-        return thought or bool(self.reasoning or self.reasoning_content)
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Spent(BaseModel):
-    reasoning_tokens: int | None = None
-
-
-class _Usage(BaseModel):
-    completion_tokens_details: _Spent | None = None
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-
-    @property
-    def ran_out_thinking(self) -> bool:
-        message = self.choices[0].message
-        spent = self.usage and self.usage.completion_tokens_details
-        thought = message.shows_thoughts or bool(spent and spent.reasoning_tokens)
-        silent = not (message.text or message.tool_calls)
-        return self.choices[0].finish_reason == "length" and (thought or silent)
 
 
 class _Client(openai.AsyncOpenAI):
@@ -227,7 +130,7 @@ class LLM:
         messages = _opening(system, user)
         for _ in range(2):
             reply, cut_off = self._complete_held(messages, max_tokens, schema)
-            found = _OBJECT.search(reply)
+            found = JSON_OBJECT.search(reply)
             try:
                 parsed = shape.model_validate_json(found[0] if found else reply)
             except ValidationError as error:
@@ -301,7 +204,7 @@ class LLM:
             return reply, choice.finish_reason == "length"
         raise Unanswered(f"{self._name} sent an empty reply")
 
-    def _choose(self, messages: _Messages, max_tokens: int, more: Mapping[str, object]) -> _Choice:
+    def _choose(self, messages: _Messages, max_tokens: int, more: Mapping[str, object]) -> Choice:
         request, room = {"messages": messages, "temperature": 0, **more}, self._thinking_tokens
         completion = self._ask(request | {"max_tokens": max_tokens + room})
         if completion.ran_out_thinking and not room:
@@ -313,13 +216,13 @@ class LLM:
             raise Unanswered(f"{self._name} refused to answer")
         return choice
 
-    def _ask(self, request: dict[str, Any]) -> _Completion:
+    def _ask(self, request: dict[str, Any]) -> Completion:
         try:
             with self._closing:
                 if self._closed:
                     raise CancelledError
                 call = asyncio.run_coroutine_threadsafe(self._negotiate(request), self._loop)
-            return _Completion.model_validate_json(call.result())
+            return Completion.model_validate_json(call.result())
         except CancelledError:
             raise Closed(f"the connection to {self._name} was closed") from None
         except ValidationError:
