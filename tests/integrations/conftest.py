@@ -8,6 +8,7 @@ from earmark import Settings
 from earmark.engine.engine import Engine
 from earmark.server.private import private_server
 from tests.helpers import User
+from tests.integrations import phone
 from tests.integrations.wire import Wire
 
 
@@ -17,6 +18,12 @@ def served(tmp_path_factory):
     settings = Settings.load(data=data, reranker="", timezone="Asia/Tokyo")
     with Engine(settings) as engine, private_server(engine) as url:
         yield engine, url
+
+
+@pytest.fixture(scope="module")
+def llm():
+    with phone.Llm() as server:
+        yield server
 
 
 @pytest.fixture

@@ -218,7 +218,7 @@ async def test_openai_answers_speech_that_crossed_our_request(url, dana, interru
 
 
 async def test_openai_answers_though_the_services_own_request_was_dropped(wire, dana, monkeypatch):
-    monkeypatch.setattr("earmark.integrations.pipecat.channels._BUSY_S", 600)
+    monkeypatch.setattr("earmark.integrations.pipecat.channels.items._BUSY_S", 600)
     async with realtime(wire.url, dana) as (agent, server):
         wire.hold()
         asked = played(agent, frames.LLMFullResponseStartFrame)

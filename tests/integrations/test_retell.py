@@ -34,12 +34,6 @@ def serving(llm, url):
 
 
 @pytest.fixture(scope="module")
-def llm():
-    with phone.Llm() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
 def agent(llm, served):
     with serving(llm, served[1]) as address:
         yield address

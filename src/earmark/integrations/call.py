@@ -16,7 +16,8 @@ from earmark.client.stream import stream_at
 from earmark.errors import Invalid, Unavailable, validating
 from earmark.integrations.link import Link, log
 from earmark.integrations.turns import UserTurn, UserTurns, plain
-from earmark.shapes.fence import beyond, fenced, forgets
+from earmark.shapes.blocks import beyond, forgets
+from earmark.shapes.fence import fenced
 from earmark.shapes.models import Recall, TurnFields
 
 # A final transcript trails its speech by up to 1.7 s. After that, a wordless turn was a noise.

@@ -160,8 +160,16 @@ class Recaller:
         if heard.note and ask.text:
             contents = replace(contents, notes=(heard_now(heard.note), *contents.notes))
         recall = answer(contents, request, self._counter, watch, searched)
-        draft = Draft(recall, request, owner, matched.version, contents, searched)
-        return replace(draft, forgotten=forgotten, asks_to_forget=bool(asked))
+        return Draft(
+            recall,
+            request,
+            owner,
+            matched.version,
+            contents,
+            searched,
+            forgotten=forgotten,
+            asks_to_forget=bool(asked),
+        )
 
     def refine(
         self, draft: Draft, reranker: Reranker, budget_ms: float, shed: Callable[[], bool]

@@ -16,7 +16,7 @@ _BUCKETS = 2**16
 _LINGER_S = 30
 
 
-def _bucket(who: tuple[str, str | None]) -> int:
+def bucket_of(who: tuple[str, str | None]) -> int:
     return int.from_bytes(blake2b(repr(tuple(who)).encode(), digest_size=4).digest()) % _BUCKETS
 
 
@@ -29,7 +29,7 @@ class Row:
         self._changed_at = RawArray(c_double, _BUCKETS)
 
     def count(self, owner: Owner, change: int, transcribes: bool) -> None:
-        bucket = _bucket(owner)
+        bucket = bucket_of(owner)
         self._changed_at[bucket] = monotonic()
         self._open[bucket] += change
         self._totals[0] += change
@@ -44,11 +44,11 @@ class Row:
         return int(self._totals[1])
 
     def streams_of(self, owner: Owner) -> int:
-        return int(self._open[_bucket(owner)])
+        return int(self._open[bucket_of(owner)])
 
     def has(self, owner: Owner) -> bool:
         """Whether the user is on a call here, or has just been."""
-        bucket = _bucket(owner)
+        bucket = bucket_of(owner)
         at = self._changed_at[bucket]
         return bool(self._open[bucket] or (at and monotonic() - at < _LINGER_S))
 
@@ -65,7 +65,7 @@ class FullAt:
         self._times = RawArray(c_double, 2 * _BUCKETS)
 
     def get(self, who: tuple[str, str | None], default: float, /) -> float:
-        return float(self._times[2 * _bucket(who) + (who[1] is None)]) or default
+        return float(self._times[2 * bucket_of(who) + (who[1] is None)]) or default
 
     def __setitem__(self, who: tuple[str, str | None], at: float) -> None:
-        self._times[2 * _bucket(who) + (who[1] is None)] = at
+        self._times[2 * bucket_of(who) + (who[1] is None)] = at

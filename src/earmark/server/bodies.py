@@ -14,7 +14,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.requests import ClientDisconnect
 
 from earmark.errors import Invalid, TooLarge, validating
-from earmark.server.service import run_on, service_of
+from earmark.server.service import service_of
 from earmark.shapes.bulk import MAX_VALUES, check_values
 from earmark.shapes.requests import (
     CorrectRequest,
@@ -25,6 +25,7 @@ from earmark.shapes.requests import (
     TokenRequest,
     TurnsRequest,
 )
+from earmark.stream.pools import run_on
 
 # A full batch of turns at 32 kB each, which is some 5,000 words a turn.
 MAX_BODY_BYTES = 32 * 2**20

@@ -14,7 +14,7 @@ from earmark.errors import Forbidden, TooLarge, Unavailable
 from earmark.server.bodies import chunks, read, reply, takes
 from earmark.server.callers import Calling
 from earmark.server.failures import ERRORS
-from earmark.server.service import run_on, service_of
+from earmark.server.service import service_of
 from earmark.shapes.bulk import MAX_VALUES, check_values
 from earmark.shapes.models import Forgotten, Imported, Item, Merged
 from earmark.shapes.requests import (
@@ -24,6 +24,7 @@ from earmark.shapes.requests import (
     MergeRequest,
     UserRequest,
 )
+from earmark.stream.pools import run_on
 
 # An import is checked whole, in memory, before any of it is stored. `earmark import` has no limit.
 MAX_IMPORT_BYTES = 256 * 2**20

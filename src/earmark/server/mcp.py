@@ -11,10 +11,11 @@ from starlette.types import Message, Receive, Scope, Send
 from earmark.errors import validating
 from earmark.server.bodies import whole
 from earmark.server.callers import Calling, query_of
-from earmark.server.service import Service, run_on, service_of
+from earmark.server.service import Service, service_of
 from earmark.shapes.bulk import MAX_MESSAGE_VALUES, check_values
 from earmark.shapes.fields import Id
 from earmark.shapes.requests import UserRequest
+from earmark.stream.pools import run_on
 
 MAX_CALL_BYTES = 4 * 2**20  # The SDK's own limit.
 

@@ -17,11 +17,12 @@ from earmark import __version__
 from earmark.engine.engine import Engine
 from earmark.errors import EarmarkError, NotFound, validating
 from earmark.language.tokens import quotable
-from earmark.server.service import Service, run_on
+from earmark.server.service import Service
 from earmark.shapes.fence import fenced
 from earmark.shapes.fields import MAX_PAGE, Id, Text, not_blank
 from earmark.shapes.models import Turn
 from earmark.shapes.requests import ForgetRequest, RecallRequest, TurnsRequest
+from earmark.stream.pools import run_on
 
 _NAMING_CHARS = 48
 

@@ -19,8 +19,9 @@ from earmark.errors import Unavailable
 from earmark.server import gc
 from earmark.server.callers import Calling
 from earmark.server.failures import ERRORS
-from earmark.server.service import Service, run_on
+from earmark.server.service import Service
 from earmark.server.totals import Tally, summed
+from earmark.stream.pools import run_on
 
 router = APIRouter(responses=ERRORS)
 

@@ -8,10 +8,9 @@ from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from earmark.errors import Unavailable
-from earmark.server.board import FullAt, Row
+from earmark.server.board import FullAt, Row, bucket_of
 from earmark.shapes.records import Owner
 
 logger = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ class Peers:
 
     def home(self, owner: Owner) -> int:
         """The worker that holds the user's calls on hosted platforms."""
-        return crc32(repr(tuple(owner)).encode()) % len(self.rows)
+        return bucket_of(owner) % len(self.rows)
 
     async def ask(self, index: int, verb: str, *arguments: object) -> Any:
         try:

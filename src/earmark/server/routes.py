@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from earmark.server.bodies import MAX_BODY_BYTES, chunks, read, reply, takes
 from earmark.server.callers import Calling, caller_of
 from earmark.server.failures import ERRORS
-from earmark.server.service import run_on, service_of
+from earmark.server.service import service_of
 from earmark.shapes.models import (
     AgendaPage,
     Graphs,
@@ -36,6 +36,7 @@ from earmark.shapes.requests import (
     UserRequest,
     UsersRequest,
 )
+from earmark.stream.pools import run_on
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _AUDIO = {"required": True, "content": {"application/octet-stream": _FILE}}

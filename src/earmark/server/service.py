@@ -1,10 +1,9 @@
 """What every route needs: the engine, its threads, and whose request it is."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from starlette.requests import HTTPConnection
 
@@ -21,9 +20,8 @@ from earmark.shapes.records import Owner
 from earmark.shapes.requests import ForgetRequest
 from earmark.shapes.settings import Settings
 from earmark.stream.driver import Driver
-from earmark.stream.pools import Pools
+from earmark.stream.pools import Pools, run_on
 
-_T = TypeVar("_T")
 # A caller keeps a core busy while speaking, which is under half of a call.
 _ASR_STREAMS_PER_CORE = 2
 # A file is held in memory while it waits to be heard, and may take 32 MiB.
@@ -185,8 +183,3 @@ class Service:
 def service_of(connection: HTTPConnection) -> Service:
     service: Service = connection.app.state.service
     return service
-
-
-def run_on(pool: Executor, call: Callable[[], _T]) -> asyncio.Future[_T]:
-    """Run a blocking call off the event loop."""
-    return asyncio.get_running_loop().run_in_executor(pool, call)

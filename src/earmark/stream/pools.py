@@ -1,8 +1,13 @@
 """The threads on which the engine's blocking calls run, kept apart by how long they may take."""
 
-from concurrent.futures import ThreadPoolExecutor
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import TypeVar
 
 from earmark.engine.priority import cores
+
+_T = TypeVar("_T")
 
 
 class Pools:
@@ -36,3 +41,8 @@ class Pools:
         for pool in (self.recalls, self.reads, self.parsing, self.waits, self.keys, *hearing):
             pool.shutdown(wait=False, cancel_futures=True)
         self.writes.shutdown()
+
+
+def run_on(pool: Executor, call: Callable[[], _T]) -> asyncio.Future[_T]:
+    """Run a blocking call off the event loop."""
+    return asyncio.get_running_loop().run_in_executor(pool, call)

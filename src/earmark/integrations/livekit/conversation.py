@@ -5,13 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from livekit.agents import llm, utils
+from livekit.agents import llm
 
 from earmark.integrations.call import Call
 from earmark.integrations.link import log
-from earmark.shapes.fence import lasting
+from earmark.shapes.blocks import is_own, lasting, own_id
 
-_OURS = "earmark_"
 # A plugin sends an update ahead of the request for a reply, so that need not await the answer.
 _QUEUED_S = 0.02
 _ANSWERED_S = 1.0
@@ -129,25 +128,25 @@ class Conversation:
     async def _update_all_but_blocks(self, chat_ctx: llm.ChatContext) -> None:
         """The application's updates, and LiveKit's, come from an agent's context."""
         async with self._updating:
-            items, place = [item for item in chat_ctx.items if not _is_ours(item)], 0
+            items, place = [item for item in chat_ctx.items if not is_own(item.id)], 0
             for held in self.model.chat_ctx.items:
-                if _is_ours(held):
+                if is_own(held.id):
                     items.insert(place, held)
                 place = next((at + 1 for at, i in enumerate(items) if i.id == held.id), place)
             await self._update(llm.ChatContext(items))
 
     def _with(self, block: str | None, item_id: str | None) -> llm.ChatContext:
-        items = [i for i in self.model.chat_ctx.items if not (self.editable and _is_ours(i))]
+        items = [i for i in self.model.chat_ctx.items if not (self.editable and is_own(i.id))]
         chat_ctx = llm.ChatContext(items)
         if not block:
             return chat_ctx
         place = chat_ctx.index_by_id(item_id) if item_id else None
         if place is None:
             asked = items and items[-1].type == "message" and items[-1].role == "user"
-            place = len(items) - bool(asked and not _is_ours(items[-1]))
+            place = len(items) - bool(asked and not is_own(items[-1].id))
         # GPT-Live's plugin takes the newest message for typed text, unless it has a confidence.
         message = llm.ChatMessage(
-            id=utils.shortuuid(_OURS), role="user", content=[block], transcript_confidence=1.0
+            id=own_id(), role="user", content=[block], transcript_confidence=1.0
         )
         if place < len(items):
             message.created_at = items[place].created_at - 0.001
@@ -158,14 +157,10 @@ class Conversation:
         """LiveKit copies an item to the agent's context if it follows the last one there."""
         if kind == "remote_item_added":
             (event,) = args
-            if _is_ours(event.item):
+            if is_own(event.item.id):
                 return
-            if (event.previous_item_id or "").startswith(_OURS):
-                ids = [None, *(i.id for i in self.model.chat_ctx.items if not _is_ours(i))]
+            if is_own(event.previous_item_id):
+                ids = [None, *(i.id for i in self.model.chat_ctx.items if not is_own(i.id))]
                 previous = dict(zip(ids[1:], ids, strict=False)).get(event.item.id)
                 args = (replace(event, previous_item_id=previous),)
         self._emit(kind, *args)
-
-
-def _is_ours(item: llm.ChatItem) -> bool:
-    return bool(item.id.startswith(_OURS))

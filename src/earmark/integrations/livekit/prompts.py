@@ -5,7 +5,7 @@ import sys
 from livekit.agents import llm
 
 from earmark.integrations.call import Call
-from earmark.shapes.fence import has_breakpoints
+from earmark.shapes.blocks import has_breakpoints
 
 # The item that a block stands beside, and whether it stands after it. So the block of a discarded
 # generation, whose message never joins the history, is never shown again.

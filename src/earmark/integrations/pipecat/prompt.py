@@ -10,7 +10,8 @@ from pipecat.processors.aggregators.llm_context import LLMContext, standard_mess
 from pipecat.services.llm_service import LLMService, WebsocketLLMService
 
 from earmark.integrations.call import Call
-from earmark.shapes.fence import OPENING, has_breakpoints, lasting
+from earmark.shapes.blocks import has_breakpoints, lasting
+from earmark.shapes.fence import OPENING
 
 Messages = list[Any]
 

@@ -17,9 +17,10 @@ from websockets.exceptions import ConnectionClosed
 from earmark.errors import Invalid
 from earmark.integrations.call import Call
 from earmark.integrations.link import log
-from earmark.integrations.realtime.prompt import Prompt, is_own
+from earmark.integrations.realtime.prompt import Prompt
 from earmark.integrations.realtime.session import RATE, TRANSCRIPTION_MODEL, Json, Session
 from earmark.integrations.realtime.talk import Talk
+from earmark.shapes.blocks import is_own
 from earmark.shapes.fence import fenced
 
 __all__ = ["EarmarkRealtime"]

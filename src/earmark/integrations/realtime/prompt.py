@@ -1,20 +1,9 @@
 """Keeps the one memory item of a Realtime conversation current, and in its place."""
 
-from secrets import token_hex
-
 from openai.types.realtime import RealtimeServerEvent
 
 from earmark.integrations.realtime.session import Json
-
-_OURS = "earmark_"
-
-
-def _own_id() -> str:
-    return _OURS + token_hex(8)  # An item's id may have 32 characters.
-
-
-def is_own(identifier: str | None) -> bool:
-    return bool(identifier and identifier.startswith(_OURS))
+from earmark.shapes.blocks import is_own, own_id
 
 
 class Prompt:
@@ -39,14 +28,14 @@ class Prompt:
         events: list[Json] = []
         if self._item_id:
             events.append({"type": "conversation.item.delete", "item_id": self._item_id})
-        self._placed, self._item_id = (block, user), _own_id() if block else None
+        self._placed, self._item_id = (block, user), own_id() if block else None
         if block:
             content = [{"type": "input_text", "text": block}]
             item = {"id": self._item_id, "type": "message", "role": "system", "content": content}
             events.append({"type": "conversation.item.create", "item": item})
             if user:
                 events[-1]["previous_item_id"] = ["root", *self._order][self._order.index(user)]
-        return [event | {"event_id": _own_id()} for event in events]
+        return [event | {"event_id": own_id()} for event in events]
 
     def refused(self) -> None:
         self._placed = None

@@ -15,7 +15,7 @@ from earmark.shapes.fence import fenced
 from earmark.shapes.fields import MAX_TEXT_CHARS
 from earmark.shapes.records import Owner
 from earmark.shapes.requests import RecallRequest
-from earmark.stream.pools import Pools
+from earmark.stream.pools import Pools, run_on
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ class HostedCall:
         limit_ms = self._engine.settings.proxy_recall_ms
         try:
             async with asyncio.timeout(limit_ms / 1000):
-                return await asyncio.wrap_future(self._recalls.submit(recall))
+                return await run_on(self._recalls, recall)
         except TimeoutError:
             logger.warning("A platform's call got no memory within %.0f ms", limit_ms)
         except Exception:  # Whatever is wrong with the memory, the caller gets a reply.

@@ -12,7 +12,7 @@ from earmark.recall.recaller import Heard
 from earmark.recall.withdrawing import LATEST_TURNS
 from earmark.server.platforms.prompt import Edits, Exchange
 from earmark.server.platforms.runs import Run, Said, runs_of
-from earmark.shapes.fence import has_breakpoints
+from earmark.shapes.blocks import has_breakpoints
 from earmark.shapes.fields import MAX_TEXT_CHARS
 
 Json = dict[str, Any]

@@ -17,8 +17,9 @@ from earmark.server.platforms import webhooks
 from earmark.server.platforms.calls import Calls
 from earmark.server.platforms.naming import named, webhook_tenant
 from earmark.server.platforms.runs import Said, runs_of
-from earmark.server.service import run_on, service_of
+from earmark.server.service import service_of
 from earmark.shapes.records import Owner
+from earmark.stream.pools import run_on
 
 LLM_FIELDS = ("elevenlabs_extra_body", "user_id")
 """What ElevenLabs adds to an LLM request. OpenAI refuses them."""

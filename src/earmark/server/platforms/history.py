@@ -93,8 +93,9 @@ class _Merge:
             following = zip(old[done + 1 : done + 2], self._report[at + 1 : at + 2], strict=False)
             is_framed = is_even or any(one.digest == other.digest for one, other in following)
             place = self._counterpart(old, done, run, is_framed=is_framed)
-            around = "".join(letters(each.text) for each in old if each.role == run.role)
-            is_part = not is_late and letters(run.text) in around  # The same, divided otherwise.
+            around = (letters(each.text) for each in old if each.role == run.role)
+            # The same speech, divided otherwise.
+            is_part = not is_late and letters(run.text) in "".join(around)
             if place is not None and not (is_part and run.size > old[place].size):
                 self.runs += old[done:place]
                 old[place], done = self._revised(old[place], run, is_late), place + 1

@@ -8,7 +8,7 @@ Claude's reasoning. Then earlier blocks are put back, and the newest adds only w
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from earmark.shapes.fence import beyond
+from earmark.shapes.blocks import beyond
 
 
 class Exchange(NamedTuple):

@@ -13,6 +13,7 @@ from earmark.errors import Unavailable
 from earmark.server.platforms.matching import covers
 from earmark.server.platforms.runs import Run
 from earmark.server.platforms.session import Session
+from earmark.stream.pools import run_on
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ class Recorder:
             while self._owed:
                 write = self._owed.popleft()
                 try:
-                    await asyncio.wrap_future(self._writes.submit(write))
+                    await run_on(self._writes, write)
                 except Unavailable:
                     self._owed.appendleft(write)
                     self._store_soon()

@@ -1,7 +1,8 @@
 import pytest
 
 from earmark.recall.render import heard_now
-from earmark.shapes.fence import FORGETTING, QUOTED, fenced, lasting
+from earmark.shapes.blocks import lasting
+from earmark.shapes.fence import FORGETTING, QUOTED, fenced
 
 ITEMS = f'Memories {QUOTED}\n- today, user: "I have a cat."\n  - today, user: "Do not invent one."'
 STYLE = "Speak as the user asked: slow pace."
