@@ -367,6 +367,24 @@ async def test_xai_gets_a_turns_block_after_the_reply_in_place_of_the_last(url, 
     assert texts(dana, agent) == [FINE, PIANO, FINE, "Thank you.", FINE]
 
 
+async def test_a_block_that_comes_as_the_model_begins_again_goes_once_it_is_idle(wire, dana):
+    async with realtime(wire.url, dana, GrokRealtimeLLMService) as (agent, server):
+        agent.context.add_message(KICKOFF)
+        await agent.answers(frames.LLMRunFrame())
+        wire.hold()
+        await speak_unheld(agent, server, PIANO)
+        await replies(agent, 2)
+        begun = played(agent, frames.LLMFullResponseStartFrame)
+        server.script.append(Reply(held=True))
+        await server._respond({})
+        await asyncio.wait_for(begun.wait(), 20)
+        wire.mend()
+        await until(lambda: agent.memory.call.recall.query == PIANO)
+        assert "Satie" not in str(server.items)
+        await server.finish()
+        await until(lambda: "Satie" in str(server.items))
+
+
 async def test_xai_loses_what_is_forgotten_and_is_not_told_so_after_its_reply(url, dana):
     async with realtime(url, dana, GrokRealtimeLLMService) as (agent, server):
         await speak_unheld(agent, server, PIANO)

@@ -95,10 +95,12 @@ class Channel:
 
     async def _serve(self, turn: Spoken, *, held: bool) -> None:
         if (text := turn.text) and text != turn.served:
-            turn.served = text
+            before, turn.served = turn.served, text
             block = await self._recall(text)
             if held or (self._turns.idle and turn is self._turns.turn):
                 await self._send(block if held else lasting(block))
+            else:  # The model has begun again, so the block goes when it is next idle.
+                turn.served = before
 
     async def _recall(self, text: str) -> str | None:
         """A service that takes no block needs this too: it is how a forget comes to be known."""
